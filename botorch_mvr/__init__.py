@@ -1,0 +1,34 @@
+"""Noisy optimisation in a few large batches, for BoTorch."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .acquisition import MaxVarianceReduction
+    from .loop import SBPE
+    from .models import SparseGP
+    from .optim import select_batch
+    from .tables import Campaign
+
+__all__ = ["SBPE", "Campaign", "MaxVarianceReduction", "SparseGP", "select_batch"]
+
+# Imported on first use, so that the command line starts without torch.
+_HOMES = {
+    "Campaign": "tables",
+    "MaxVarianceReduction": "acquisition",
+    "SBPE": "loop",
+    "SparseGP": "models",
+    "select_batch": "optim",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES.values():
+        return import_module(f".{name}", __name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

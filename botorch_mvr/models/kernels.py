@@ -1,0 +1,110 @@
+"""GPyTorch kernels in the form that the numerics use: fused where possible, as they are if not."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+
+import gpytorch
+import torch
+from gpytorch.kernels import MaternKernel, RBFKernel, ScaleKernel
+from linear_operator import to_dense
+from torch import Tensor
+
+from ..numerics.kernels import Kernel, Matern
+
+_BROADCAST_ENTRIES = 2**24  # Some kernels build an a x b x d tensor.
+
+
+def as_kernel(module: gpytorch.kernels.Kernel) -> Kernel:
+    """Return the kernel at its present hyperparameters, with gradients if they are enabled."""
+    base = module
+    scales: list[Tensor] = []
+    while type(base) is ScaleKernel:
+        base, scales = base.base_kernel, [*scales, base.outputscale.double()]
+    if type(base) not in (RBFKernel, MaternKernel):
+        return _ModuleKernel(module)
+    lengthscale = base.lengthscale.double()
+    # A ScaleKernel takes over its base's active_dims, and only the outermost ones are applied.
+    columns = module.active_dims
+    return Matern(
+        base.nu if type(base) is MaternKernel else math.inf,
+        lengthscale,
+        math.prod(scales, start=lengthscale.new_ones(())),
+        prepare=None if columns is None else partial(torch.index_select, dim=-1, index=columns),
+    )
+
+
+class TiledKernel:
+    """A kernel known only through two functions on points, which are called on small tiles."""
+
+    def pairs(self, A: Tensor, B: Tensor) -> Tensor:
+        """Return the covariances on one tile."""
+        raise NotImplementedError
+
+    def singles(self, A: Tensor) -> Tensor:
+        """Return the variances at a few points."""
+        raise NotImplementedError
+
+    def tile(self, A: Tensor, B: Tensor) -> tuple[int, int]:
+        """Return the most rows of A and of B in one tile."""
+        entries = _BROADCAST_ENTRIES // A.shape[-1]
+        columns = max(1, min(B.shape[-2], math.isqrt(entries)))
+        return max(1, entries // columns), columns
+
+    def embed(self, X: Tensor) -> Tensor:
+        """Return the points themselves."""
+        return X.double()
+
+    def cross(self, A: Tensor, B: Tensor, dtype: torch.dtype = torch.float64) -> Tensor:
+        """Return the covariances."""
+        rows, columns = self.tile(A, B)
+        strips = [
+            torch.cat([self.pairs(a, b) for b in B.split(columns, -2)], -1)
+            for a in A.split(rows, -2)
+        ]
+        K = (strips[0] if len(strips) == 1 else torch.cat(strips, -2)).to(dtype)
+        # Subnormal numbers would slow the products that follow many times over.
+        return K if dtype == torch.float64 else torch.hardshrink(K, 1e-24)
+
+    def diagonal(self, A: Tensor) -> Tensor:
+        """Return the variances."""
+        return torch.cat([self.singles(a) for a in A.split(1024, -2)], -1).double()
+
+    def cancellation(self, A: Tensor) -> Tensor:
+        """Return inf: nothing is known of this kernel's arithmetic."""
+        return A.new_full(A.shape[:-1], math.inf)
+
+
+@dataclass(frozen=True)
+class _ModuleKernel(TiledKernel):
+    module: gpytorch.kernels.Kernel
+
+    def _call(self, *points: Tensor, diag: bool = False) -> Tensor:
+        tensors = chain(self.module.named_parameters(), self.module.named_buffers())
+        doubled = {name: value.double() for name, value in tensors if value.dtype == torch.float32}
+        with gpytorch.settings.lazily_evaluate_kernels(False):
+            result = torch.func.functional_call(self.module, doubled, points, {"diag": diag})
+            dense: Tensor = to_dense(result)
+        return dense
+
+    def pairs(self, A: Tensor, B: Tensor) -> Tensor:
+        batch = torch.broadcast_shapes(A.shape[:-2], B.shape[:-2])
+        return self._call(A.expand(*batch, -1, -1), B.expand(*batch, -1, -1))
+
+    def singles(self, A: Tensor) -> Tensor:
+        return self._call(A, diag=True)
+
+
+class Transformed:
+    """A kernel whose points go through ``transform`` first."""
+
+    def __init__(self, kernel: Kernel, transform: Callable[[Tensor], Tensor]) -> None:
+        self._kernel, self._transform = kernel, transform
+        self.cross, self.diagonal = kernel.cross, kernel.diagonal
+        self.cancellation = kernel.cancellation
+
+    def embed(self, X: Tensor) -> Tensor:
+        """Return the features of the transformed points."""
+        return self._kernel.embed(self._transform(X))

@@ -1,0 +1,103 @@
+"""Fit a `SparseGP`'s hyperparameters on the collapsed bound, from as few rows as will do.
+
+First every row of a small subset is an inducing point, which makes the bound the exact marginal
+likelihood. Then the real inducing points are chosen, and the bound is maximised with them.
+"""
+
+from copy import copy, deepcopy
+from typing import Any
+
+import numpy as np
+import torch
+from botorch.fit import _fit_fallback
+from gpytorch.likelihoods import FixedNoiseGaussianLikelihood
+from gpytorch.mlls import MarginalLogLikelihood
+from torch import Tensor
+
+from .minibatch_fit import fit_on_minibatches
+
+EXACT_ROWS = 1024
+"""Up to this many rows, the first stage takes them all."""
+
+_FIRST_ROWS = 512
+_WORK = 2**29  # The second stage takes this many rows times m², but at least 4 m rows.
+_LOSSY = 0.001  # A mean residual above this share of the noise calls for all rows.
+_JUDGED_ROWS = 4096
+_SLACK = 0.1  # Nats for each row: a subset's bound undervalues what was fitted to all rows.
+_EARLY_STOP = {"ftol": 1e-5, "maxiter": 60}  # On a subset, sampling error dwarfs the last digits.
+
+
+def fit_sparse(model: Any, mll: MarginalLogLikelihood, options: dict[str, Any]) -> Any:
+    """Fit ``model``, a `SparseGP`, with the options that ``fit_gpytorch_mll`` was given."""
+    mll.train()
+    X = model.train_inputs[0]
+    with torch.no_grad():
+        model.transform_inputs(X)  # Transforms that learn bounds learn them from all rows.
+    if options.get("closure") is not None:
+        model.choose_inducing_points()
+        return _fit_fallback(mll, **options)
+    n, rng = X.shape[-2], np.random.default_rng(0)
+    order = torch.from_numpy(rng.permutation(n)).to(X.device)
+
+    def maximise(part: Any, precise: bool) -> None:
+        settings = dict(options)
+        if not precise and "optimizer" not in options:
+            given = options.get("optimizer_kwargs") or {}
+            settings["optimizer_kwargs"] = {"options": _EARLY_STOP, **given}
+        _fit_fallback(type(mll)(part.likelihood, part), **settings)
+        mll.train()
+
+    initial = deepcopy(model.state_dict())
+    first = _subset(model, order[: n if n <= EXACT_ROWS else _FIRST_ROWS])
+    first._inducing_points = first.train_inputs[0].flatten(end_dim=-2).unique(dim=0)
+    maximise(first, precise=n <= EXACT_ROWS)
+    model.choose_inducing_points()
+    if n <= EXACT_ROWS and model.is_exact:
+        return mll.eval()
+    m = len(model._inducing_points)
+    rows = max(_WORK // m**2, 4 * m)
+    second = _subset(model, order[:rows])
+    if rows < n and not model._aug_batch_shape and _is_lossy(second):
+        fitted, to_beat = deepcopy(model.state_dict()), _bound_per_row(model, order)
+        # What suits an exact GP on a few rows is a poor start for too few points on many.
+        model.load_state_dict(initial, keep_transforms=False)
+        model.choose_inducing_points()
+        fit_on_minibatches(model, lambda size: _subset(model, rng.integers(n, size=size)))
+        if _bound_per_row(model, order) > to_beat - _SLACK:
+            return mll.eval()
+        model.load_state_dict(fitted, keep_transforms=False)  # Too little noise for noisy steps.
+    maximise(second, precise=n * m**2 <= _WORK // 16)
+    return mll.eval()
+
+
+@torch.no_grad()
+def _bound_per_row(model: Any, order: Tensor) -> float:
+    part = _subset(model, order[-_JUDGED_ROWS:])
+    return float(part(part.train_inputs[0]).log_prob(part.train_targets)) / len(part.train_targets)
+
+
+@torch.no_grad()
+def _is_lossy(part: Any) -> bool:
+    prior = part.sparse_prior()
+    features = prior.kernel.embed(part.as_trained(part.train_inputs[0][:2048]))
+    residual = prior.kernel.diagonal(features) - prior.basis(features).square().sum(-1)
+    return bool(residual.mean() > _LOSSY * part.likelihood.noise.mean())
+
+
+def _subset(model: Any, rows: Any) -> Any:
+    """Return a view of the model on some rows; the two share their hyperparameters."""
+    X = model.train_inputs[0]
+    index: Tensor = torch.as_tensor(rows, device=X.device).sort().values
+    part = _view(model)
+    part.set_train_data(X[..., index, :], model.train_targets[..., index], strict=False)
+    if isinstance(model.likelihood, FixedNoiseGaussianLikelihood):
+        part.likelihood = _view(model.likelihood)
+        known = part.likelihood.noise_covar = _view(model.likelihood.noise_covar)
+        known.noise = known.noise[..., index]
+    return part
+
+
+def _view(module: torch.nn.Module) -> Any:
+    view = copy(module)
+    view._modules, view._buffers = dict(module._modules), dict(module._buffers)
+    return view

@@ -1,0 +1,369 @@
+"""A sparse variational GP with the interface of ``SingleTaskGP``."""
+
+import zlib
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any, NamedTuple, Self
+
+import torch
+from botorch.models import SingleTaskGP
+from botorch.models.transforms.input import InputTransform
+from botorch.models.transforms.outcome import OutcomeTransform
+from botorch.models.utils import multioutput_to_batch_mode_transform
+from botorch.models.utils.inducing_point_allocators import InducingPointAllocator
+from botorch.utils.datasets import SupervisedDataset
+from botorch.utils.types import DEFAULT, _DefaultType
+from gpytorch import settings
+from gpytorch.distributions import MultivariateNormal
+from gpytorch.kernels import Kernel
+from gpytorch.likelihoods import Likelihood
+from gpytorch.means import Mean
+from gpytorch.mlls import MarginalLogLikelihood
+from torch import Tensor
+
+from .. import checks
+from ..numerics.covariance import Covariance
+from ..numerics.evidence import evidence
+from ..numerics.fantasies import Fantasies
+from ..numerics.linalg import plus_diagonal
+from ..numerics.sparse import Observations, SparsePosterior
+from . import inducing
+from .deferred import Deferred, append_rows, stored_tensors
+from .distributions import predictive, scored_by
+from .kernels import as_kernel
+from .sparse_fit import EXACT_ROWS, fit_sparse
+
+_AUTOMATIC, _GIVEN = 0, -1  # Any other rule is a count.
+
+
+class ApproximationError(NamedTuple):
+    """The size of K - Q on the training inputs, in the kernel's (standardised) units.
+
+    Attributes:
+        trace: Its trace.
+        lambda_max: Its top eigenvalue up to 1,024 rows, and an upper bound on that beyond.
+    """
+
+    trace: Tensor
+    lambda_max: Tensor
+
+
+class SparseGP(SingleTaskGP):
+    """A GP that sees n rows through m inducing points, in O(n m²) time and O(m²) memory.
+
+    The posterior is the optimal variational one, in closed form. With every row inducing, it
+    equals that of ``SingleTaskGP``.
+
+    Example:
+        >>> model = SparseGP(train_X, train_Y)
+        >>> fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
+        >>> model.posterior(test_X).mean
+    """
+
+    _supports_batched_models = False
+    train_inputs = Deferred()
+    _train_targets = Deferred()
+    _original_train_inputs = Deferred()
+    _inducing_points: Tensor
+    _inducing_rule: Tensor
+    _inducing_checksum: Tensor
+    _sparse: SparsePosterior | None
+    _fantasies: Fantasies | None
+    _covered: bool | None
+
+    def __init__(
+        self,
+        train_X: Tensor,
+        train_Y: Tensor,
+        train_Yvar: Tensor | None = None,
+        likelihood: Likelihood | None = None,
+        covar_module: Kernel | None = None,
+        mean_module: Mean | None = None,
+        outcome_transform: OutcomeTransform | _DefaultType | None = DEFAULT,
+        input_transform: InputTransform | None = None,
+        inducing_points: Tensor | int | None = None,
+        inducing_point_allocator: InducingPointAllocator | None = None,
+    ) -> None:
+        """Build the model. The first eight arguments are those of ``SingleTaskGP``.
+
+        Args:
+            train_X: ``batch_shape x n x d`` inputs.
+            train_Y: ``batch_shape x n x t`` outcomes.
+            train_Yvar: Known noise variances, shaped like ``train_Y``.
+            likelihood: A Gaussian likelihood.
+            covar_module: Any kernel.
+            mean_module: The prior mean.
+            outcome_transform: By default ``Standardize``.
+            input_transform: Applied to inducing points as it is to ``train_X``.
+            inducing_points: An ``m x d`` tensor in the units of ``train_X``; or the most rows to
+                choose; or None, to choose rows until the residual is small beside the noise, up
+                to 1,024.
+            inducing_point_allocator: One of BoTorch's allocators, to choose the rows instead.
+        """
+        checks.finite("train_X", train_X)
+        checks.finite("train_Y", train_Y)
+        if train_Y.shape == train_X.shape[:-1]:
+            train_Y = train_Y.unsqueeze(-1)
+            train_Yvar = None if train_Yvar is None else train_Yvar.reshape(train_Y.shape)
+        if train_Y.shape[:-1] != train_X.shape[:-1]:
+            raise ValueError(
+                f"train_X has shape {tuple(train_X.shape)} and train_Y {tuple(train_Y.shape)}; "
+                "they need a row for each observation."
+            )
+        super().__init__(
+            train_X,
+            train_Y,
+            train_Yvar,
+            likelihood,
+            covar_module,
+            mean_module,
+            outcome_transform,
+            input_transform,
+        )
+        Z, rule = train_X.new_empty(0, train_X.shape[-1]), _AUTOMATIC
+        if isinstance(inducing_points, Tensor):
+            if inducing_point_allocator is not None:
+                raise ValueError("Give a tensor of inducing_points or an allocator, not both.")
+            Z = checks.points("inducing_points", inducing_points, train_X.shape[-1])
+            Z, rule = Z.to(train_X, copy=True), _GIVEN
+        elif inducing_points is not None:
+            rule = checks.count("inducing_points", inducing_points)
+        self._allocator = inducing_point_allocator
+        self.register_buffer("_inducing_points", Z)
+        self.register_buffer("_inducing_rule", torch.tensor(rule))
+        self.register_buffer("_inducing_checksum", torch.tensor(-1))
+        self._clear_cache()
+
+    @classmethod
+    def construct_inputs(cls, training_data: SupervisedDataset, **options: Any) -> dict[str, Any]:
+        """Return the constructor's arguments for a data set, with any options passed through."""
+        return {**super().construct_inputs(training_data), **options}
+
+    @property
+    def inducing_points(self) -> Tensor:
+        """The ``m x d`` inducing points, in the units of ``train_X``.
+
+        They are chosen on first use and by each fit. Automatic ones also follow any other change
+        of the data or the hyperparameters.
+        """
+        follows = self._inducing_rule == _AUTOMATIC and self._sparse is None
+        if not len(self._inducing_points) or (
+            follows and self._inducing_checksum != self._checksum()
+        ):
+            self.choose_inducing_points()
+        return self._inducing_points
+
+    @torch.no_grad()
+    def choose_inducing_points(self) -> None:
+        """Choose the inducing points for the present hyperparameters, unless they were given."""
+        rule, X = int(self._inducing_rule), self.raw_inputs
+        if rule == _GIVEN:
+            return
+        chooser = inducing.InducingChooser(self.covar_module, self.as_trained)
+        if not X.numel():
+            Z = X.new_zeros(1, X.shape[-1])
+        elif self._allocator is not None:
+            Z = chooser.allocate(self._allocator, X, rule or inducing.CAP)
+        elif rule == _AUTOMATIC:
+            Z = chooser.extend(X.new_empty(0, X.shape[-1]), X, *self._automatic_limits())
+        else:
+            Z = chooser.extend(X.new_empty(0, X.shape[-1]), X, rule, rule, 0.0)
+        self.keep_inducing_points(Z)
+
+    @property
+    def chooses_inducing_points(self) -> bool:
+        """Whether the inducing points are the model's own choice, which a fit may improve on."""
+        return int(self._inducing_rule) != _GIVEN and self._allocator is None
+
+    def keep_inducing_points(self, Z: Tensor) -> None:
+        """Use Z as the choice for the present data and hyperparameters."""
+        self._inducing_points = Z
+        self._inducing_checksum = torch.tensor(self._checksum())
+        self._clear_cache()
+
+    @torch.no_grad()
+    def approximation_error(self) -> ApproximationError:
+        """Return how much of the prior covariance of the data the inducing points miss."""
+        return ApproximationError(*self.sparse_posterior.residual_error(self.train_inputs[0]))
+
+    def custom_fit(self, mll: MarginalLogLikelihood, **options: Any) -> MarginalLogLikelihood:
+        """Fit the hyperparameters; ``fit_gpytorch_mll`` calls this."""
+        return fit_sparse(self, mll, options)
+
+    def __call__(self, X: Tensor) -> MultivariateNormal:
+        """Return the posterior; in training, a prior whose ``log_prob`` is the collapsed bound."""
+        if self.training:
+            X = self.as_trained(X)
+            prior = MultivariateNormal(self.mean_module(X), self.covar_module(X))
+            return scored_by(prior, lambda targets: self._bound(X, targets))
+        if settings.prior_mode.on():
+            return self.forward(X)
+        return predictive(self.sparse_posterior, self._fantasies, self.forward(X), X)
+
+    def condition_on_observations(
+        self, X: Tensor, Y: Tensor, noise: Tensor | None = None, **kwargs: Any
+    ) -> Self:
+        """Return the model after more observations, without reading the old ones.
+
+        The result equals rebuilding with the same hyperparameters and inducing points. If those
+        are automatic, or include every row so far, the new rows join them as far as needed.
+
+        Args:
+            X: ``batch_shape x n' x d`` inputs.
+            Y: ``batch_shape x n' x t`` outcomes, in the user's units.
+            noise: Their known variances, in standardised units as for ``SingleTaskGP``.
+            kwargs: Ignored.
+        """
+        self.eval()
+        if hasattr(self, "outcome_transform"):
+            Y, _ = self.outcome_transform(Y, X=X)
+        if Y.shape[-2:] != (X.shape[-2], self.num_outputs):
+            raise ValueError(
+                f"Y has shape {tuple(Y.shape)}, but X has {X.shape[-2]} rows and the model "
+                f"{self.num_outputs} outputs."
+            )
+        if self.num_outputs > 1:
+            X, Y, noise = multioutput_to_batch_mode_transform(X, Y, self.num_outputs, noise)
+            return self.get_fantasy_model(X, Y, noise=noise)
+        return self.get_fantasy_model(X, Y[..., 0], noise=None if noise is None else noise[..., 0])
+
+    def get_fantasy_model(
+        self, inputs: Tensor, targets: Tensor, noise: Tensor | None = None
+    ) -> Self:
+        """Condition on raw inputs and transformed targets, as ``ModelListGP`` passes them."""
+        checks.finite("X", inputs)
+        checks.finite("Y", targets)
+        sparse, known = self.sparse_posterior, {} if noise is None else {"noise": noise}
+        likelihood = self.likelihood.get_fantasy_likelihood(**known)
+        X = self.transform_inputs(inputs)
+        data = self.observations(X, targets, **known)
+        shared = [sparse, self._fantasies, self._allocator, *stored_tensors(self)]
+        new = deepcopy(self, {id(self.likelihood): likelihood} | {id(v): v for v in shared})
+        append_rows(new, inputs, X, targets)
+        new._aug_batch_shape = torch.broadcast_shapes(self._aug_batch_shape, targets.shape[:-1])
+        new._input_batch_shape = new._aug_batch_shape[: -1 if self.num_outputs > 1 else None]
+        automatic = self.chooses_inducing_points and int(self._inducing_rule) == _AUTOMATIC
+        if self._fantasies is not None:
+            new._fantasies = self._fantasies.given(data)
+        elif new._aug_batch_shape != self._aug_batch_shape or inputs.requires_grad:
+            new._fantasies = Fantasies(sparse, data, inducing=automatic or self.is_exact)
+        else:
+            with torch.no_grad():
+                if automatic or self.is_exact:
+                    sparse = new._join(sparse, inputs, automatic)
+                new._sparse = sparse.given(data)
+        return new
+
+    def subset_output(self, idcs: list[int]) -> Self:
+        """Return a model of some of the outputs."""
+        subset: Self = super().subset_output(idcs)
+        subset._clear_cache()
+        return subset
+
+    def set_train_data(self, *args: Any, **kwargs: Any) -> None:
+        """Replace the training data."""
+        super().set_train_data(*args, **kwargs)
+        self._clear_cache()
+
+    @property
+    def raw_inputs(self) -> Tensor:
+        """The training inputs before the input transform."""
+        X: Tensor = (
+            self._original_train_inputs if self._has_transformed_inputs else self.train_inputs[0]
+        )
+        return X
+
+    def as_trained(self, X: Tensor) -> Tensor:
+        """Transform points as training inputs are, without learning anything from them."""
+        transform = getattr(self, "input_transform", None)
+        return X if transform is None else transform.preprocess_transform(X)
+
+    def sparse_prior(self, covar_module: Kernel | None = None) -> SparsePosterior:
+        """Return the closed form before any data, on the present inducing points."""
+        kernel = as_kernel(self.covar_module if covar_module is None else covar_module)
+        return SparsePosterior.prior(kernel, kernel.embed(self.as_trained(self._inducing_points)))
+
+    @property
+    def sparse_posterior(self) -> SparsePosterior:
+        """The posterior's closed form, apart from batched fantasies. Built on first use."""
+        if self.training or self._sparse is None:
+            self.eval()
+        if self._sparse is None:
+            with torch.no_grad():
+                self._inducing_points = self.inducing_points
+                # A copy, so that conditioned models keep their kernel if this one is refitted.
+                prior = self.sparse_prior(deepcopy(self.covar_module).requires_grad_(False))
+                self._covered = self.is_exact
+                data = self.observations(self.train_inputs[0], self.train_targets)
+                self._sparse = prior.given(data)
+        return self._sparse
+
+    def latent_covariance(self) -> Covariance | None:
+        """Return the predictive covariance on transformed points, unless the model is batched."""
+        sparse = self.sparse_posterior
+        return None if self._fantasies or self._aug_batch_shape else sparse.covariance
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether every training row is known to be an inducing point."""
+        if self._covered is None:
+            self._covered = inducing.covers(self._inducing_points, self.raw_inputs)
+        return self._covered
+
+    def _automatic_limits(self) -> tuple[int, int, float]:
+        noise = float(self.likelihood.noise.median())
+        return inducing.CAP, inducing.KEEP_ALL, inducing.RESIDUAL_SHARE * noise
+
+    def _join(self, sparse: SparsePosterior, X: Tensor, automatic: bool) -> SparsePosterior:
+        old = self._inducing_points
+        most = max(inducing.CAP, len(old) + inducing.KEEP_ALL)
+        limits = self._automatic_limits() if automatic else (most, most, 0.0)
+        Z = inducing.InducingChooser(self.covar_module, self.as_trained).extend(old, X, *limits)
+        self._inducing_points, self._covered = Z, self.is_exact and inducing.covers(Z, X)
+        if len(Z) == len(old):
+            return sparse
+        return sparse.joined_by(sparse.kernel.embed(self.as_trained(Z[len(old) :])))
+
+    def observations(self, X: Tensor, targets: Tensor, **known: Tensor) -> Observations:
+        """Return transformed inputs with their targets less the prior mean, and their noise."""
+        y = targets - self.mean_module(X)
+        zeros = y.new_zeros(X.shape[:-1])
+        noise = self.likelihood.forward(zeros, X, **known).variance
+        return Observations(X, y, noise if self.training else noise.detach())
+
+    def _bound(self, X: Tensor, targets: Tensor) -> Tensor:
+        if not len(self._inducing_points):
+            self.choose_inducing_points()
+        data = self.observations(X, targets)
+        if X.shape[-2] <= EXACT_ROWS and self.is_exact:  # The same value, for a third of the work.
+            kernel = as_kernel(self.covar_module)
+            features = kernel.embed(X)
+            K = plus_diagonal(kernel.cross(features, features), data.noise.double())
+            return evidence(K, data.y.double()).to(targets.dtype)
+        return self.sparse_prior().collapsed_bound(data).to(targets.dtype)
+
+    def _checksum(self) -> int:
+        total = 0
+        for tensor in (self.raw_inputs, self.likelihood.noise, *self.parameters()):
+            total = zlib.crc32(tensor.detach().cpu().contiguous().numpy().data, total)
+        return total
+
+    def _clear_cache(self) -> None:
+        super()._clear_cache()
+        self._sparse = self._fantasies = self._covered = None
+
+    def _apply(self, fn: Callable[[Tensor], Tensor]) -> Self:
+        before = self._buffers.get("_inducing_points")
+        super()._apply(fn)
+        if before is not self._buffers.get("_inducing_points"):
+            self._clear_cache()
+        return self
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *args: Any) -> None:
+        for name in ("_inducing_points", "_inducing_rule", "_inducing_checksum"):
+            # The saved model may have other inducing points, or be a SingleTaskGP with none.
+            saved = state.setdefault(prefix + name, getattr(self, name))
+            setattr(self, name, saved.to(getattr(self, name), copy=True))
+        super()._load_from_state_dict(state, prefix, *args)
+        self._revert_to_original_inputs()  # The input transform's parameters change too.
+        self._clear_cache()

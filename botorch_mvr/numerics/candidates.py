@@ -1,0 +1,53 @@
+"""A pool of points, read a slab at a time so that it is never copied whole."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .covariance import floor_noise
+from .kernels import Kernel
+from .linalg import chunks
+from .picks import Floats, Rows
+
+_CACHED_ENTRIES = 2**22
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Points ``X`` as a kernel sees them, and the noise of a run at given features."""
+
+    X: Tensor
+    kernel: Kernel
+    noise_at: Callable[[Tensor], Tensor]
+
+    @cached_property
+    def _embedded(self) -> Tensor | None:
+        return self.kernel.embed(self.X) if self.X.numel() <= _CACHED_ENTRIES else None
+
+    def features(self, rows: Rows) -> Tensor:
+        """Return the features of a few rows."""
+        index = torch.from_numpy(rows).to(self.X.device)
+        if self._embedded is None:
+            return self.kernel.embed(self.X.index_select(0, index))
+        return self._embedded.index_select(0, index)
+
+    def noise(self, features: Tensor) -> Tensor:
+        """Return the noise of a run at each point."""
+        return floor_noise(self.noise_at(features), self.kernel.diagonal(features))
+
+    def slabs(self, rows: Rows) -> Iterator[tuple[slice, Tensor]]:
+        """Yield positions within ``rows``, and the features there."""
+        for chunk in chunks(len(rows), self.X.shape[-1]):
+            if len(rows[chunk]):
+                yield chunk, self.features(rows[chunk])
+
+    def map(self, function: Callable[[Tensor], Tensor], rows: Rows) -> Floats:
+        """Return one number for each row, computed from its features."""
+        result = np.empty(len(rows))
+        for chunk, features in self.slabs(rows):
+            result[chunk] = function(features).cpu().numpy()
+        return result

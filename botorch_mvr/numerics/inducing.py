@@ -1,0 +1,44 @@
+"""Choose inducing points by a pivoted Cholesky factorisation with random priorities."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .candidates import Candidates
+from .covariance import Covariance
+from .exact_pool import ExactPool
+from .greedy import collect, greedy
+from .picks import Rows
+
+_CONSIDERED = 2**17
+_EXHAUSTED = 1e-9  # A residual this far below the prior variance belongs to a copy of a pivot.
+
+
+def choose_inducing(
+    start: Covariance, X: Tensor, limit: int, tolerance: float, rng: np.random.Generator
+) -> Rows:
+    """Return at most ``limit`` rows of X, stopping once no residual k - q exceeds ``tolerance``.
+
+    This is the greedy loop without noise. Plain pivoting chases outliers; giving each row the
+    weight 1 / uniform makes a pivot about as likely as its share of the residual trace.
+
+    Args:
+        start: The prior, given any inducing points that are already in place.
+        X: The rows to choose from; of very many, a random 131,072 are considered.
+        limit: The most rows to return.
+        tolerance: A variance.
+        rng: The source of the priorities.
+    """
+    rows = rng.permutation(len(X))[:_CONSIDERED]
+    points = X[torch.from_numpy(rows).to(X.device)]
+    candidates = Candidates(points, start.kernel, lambda at: at.new_zeros(len(at)))
+    pool = ExactPool(start, candidates)
+    floor = max(tolerance, _EXHAUSTED * float(pool.variance.max()))
+    weights = 1 / (1 - rng.random(len(rows)))
+    picks = collect(greedy(pool, limit, weights, unique=True, floor=floor))
+    if not len(picks):
+        return picks
+    # A large weight can lift a residual that is already small enough; such pivots add nothing.
+    features = candidates.features(picks)
+    W = start.given(features, features.new_zeros(len(picks))).rows(start.rank)
+    return rows[picks[(W.diagonal(start.rank) ** -2 > floor).cpu().numpy()]]

@@ -1,0 +1,69 @@
+"""Dense building blocks that the posteriors share."""
+
+import math
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+CHUNK = 2**20
+"""Entries in one slab of kernel values: few enough to stay in the processor's cache."""
+
+
+def chunks(rows: int, width: int) -> Iterator[slice]:
+    """Cut ``rows`` rows of ``width`` entries into slabs that matrix products run fast on."""
+    step = max(256, CHUNK // max(width, 32) // 64 * 64)
+    return (slice(start, start + step) for start in range(0, max(rows, 1), step))
+
+
+def inner_products(A: Tensor, B: Tensor) -> Tensor:
+    """Return ``A @ B.mT``, with A's rows shared out among the threads.
+
+    Elementwise passes share out rows too, so each core then finds its part in its own cache.
+    """
+    parts = math.gcd(len(A), torch.get_num_threads())
+    if A.ndim > 2 or B.ndim > 2 or len(A) < 256 or parts == 1 or B.requires_grad:
+        return A @ B.mT
+    return torch.bmm(A.unflatten(0, (parts, -1)), B.T.expand(parts, -1, -1)).flatten(end_dim=1)
+
+
+def plus_diagonal(matrix: Tensor, diagonal: Tensor | float) -> Tensor:
+    """Return ``matrix + diag(diagonal)``, broadcasting over batches."""
+    if isinstance(diagonal, Tensor) and diagonal.ndim > 1:
+        batch = torch.broadcast_shapes(matrix.shape[:-2], diagonal.shape[:-1])
+        matrix = matrix.expand(*batch, *matrix.shape[-2:])
+    result = matrix.clone()
+    result.diagonal(dim1=-2, dim2=-1).add_(diagonal)
+    return result
+
+
+def cholesky(matrix: Tensor) -> Tensor:
+    """Return the lower factor, adding jitter relative to the diagonal only if rounding needs it."""
+    factor, failed = torch.linalg.cholesky_ex(matrix)
+    for exponent in range(-12, 2):
+        if not failed.any():
+            return factor
+        size = matrix.detach().diagonal(dim1=-2, dim2=-1).abs().amax(-1, keepdim=True)
+        matrix = plus_diagonal(matrix, size * 10.0**exponent * (failed > 0).unsqueeze(-1))
+        factor, failed = torch.linalg.cholesky_ex(matrix)
+    raise ValueError("The covariance matrix has NaN or infinite entries; check the kernel.")
+
+
+def whiten(rows: Tensor, factor: Tensor) -> Tensor:
+    """Return ``rows @ inverse(factor).T`` for a lower-triangular factor."""
+    if factor.ndim == 2 < rows.ndim:  # One large solve, and no copy of the factor for each batch.
+        return whiten(rows.flatten(end_dim=-2), factor).reshape(rows.shape)
+    return torch.linalg.solve_triangular(factor, rows.mT, upper=False).mT
+
+
+def invert(factor: Tensor) -> Tensor:
+    """Return the inverse of a lower-triangular factor."""
+    identity = torch.eye(factor.shape[-1], dtype=factor.dtype, device=factor.device)
+    return torch.linalg.solve_triangular(factor, identity, upper=False)
+
+
+def squared_norms(rows: Tensor) -> Tensor:
+    """Return each row's sum of squares."""
+    if rows.requires_grad or rows.stride(-1) != 1:
+        return rows.square().sum(-1)
+    return torch.linalg.vector_norm(rows, dim=-1).square_()

@@ -1,0 +1,67 @@
+"""The rule for one pick, and when a shortlist may apply it without looking outside.
+
+The pick is the lowest row whose score is within `TIE`, relatively, of the largest. Scores are
+positive; zero marks a row that may not be picked.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Rows = NDArray[np.intp]
+
+TIE = 1e-9
+
+
+def leader(scores: Floats) -> int:
+    """Return the pick."""
+    return int((scores >= (1 - TIE) * scores.max()).argmax())
+
+
+def kth_largest(scores: Floats, k: int) -> float:
+    """Return the k-th largest score, or 0 if there are fewer."""
+    return float(np.partition(scores, -k)[-k]) if len(scores) >= k else 0.0
+
+
+def shortlist(scores: Floats, size: int) -> Rows:
+    """Return about ``size`` top rows in ascending order, the pick and the largest among them."""
+    cut = kth_largest(scores, size)
+    chosen = scores > cut * (1 + TIE)
+    if cut > 0:
+        tied = np.flatnonzero(~chosen & (scores >= cut * (1 - TIE)))
+        chosen[tied[: size - np.count_nonzero(chosen)]] = True
+    chosen[[leader(scores), int(scores.argmax())]] = True
+    return np.flatnonzero(chosen)
+
+
+@dataclass(frozen=True)
+class Rivals:
+    """Upper bounds on the scores outside a shortlist.
+
+    Attributes:
+        best: The largest of all.
+        earlier: For each member, the largest in a lower row: that one would win a tie.
+    """
+
+    best: float
+    earlier: Floats
+
+    @classmethod
+    def outside(cls, members: Rows, scores: Floats, beyond: "Rivals | None" = None) -> "Rivals":
+        """Return the rivals of ``members``: the other ``scores``, and those ``beyond`` them."""
+        others = scores.copy()
+        others[members] = 0
+        gaps = np.maximum.reduceat(others, np.concatenate([[0], members]))
+        best, earlier = float(gaps.max()), np.maximum.accumulate(gaps[:-1])
+        if beyond is None:
+            return cls(best, earlier)
+        return cls(max(best, beyond.best), np.maximum(earlier, beyond.earlier[members]))
+
+    def winner(self, scores: Floats) -> int | None:
+        """Return the members' leader if it is sure to be the whole pool's pick."""
+        threshold = (1 - TIE) * scores.max()
+        pick = int((scores >= threshold).argmax())
+        sure = scores[pick] >= (1 - TIE) * self.best and self.earlier[pick] < threshold
+        return pick if sure else None

@@ -1,0 +1,32 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+from botorch_mvr.numerics import greedy, linalg, working_set
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def small_tiers(monkeypatch):
+    """Make pools of a few hundred rows go through lazy refreshes and several working sets."""
+    monkeypatch.setattr(greedy, "_WORKING_SIZE", 40)
+    monkeypatch.setattr(working_set, "_DENSE", 8)
+    monkeypatch.setattr(linalg, "CHUNK", 1)
+
+
+@pytest.fixture
+def data_folder():
+    folder = os.environ.get("BOTORCH_MVR_DATA")
+    if not folder:
+        pytest.skip("set BOTORCH_MVR_DATA to the folder with the real tables")
+    return Path(folder)
