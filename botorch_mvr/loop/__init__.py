@@ -1,0 +1,6 @@
+"""The batch-elimination loop on tensors."""
+
+from .results import Batch, Best, Prediction
+from .sbpe import SBPE
+
+__all__ = ["SBPE", "Batch", "Best", "Prediction"]

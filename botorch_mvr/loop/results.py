@@ -1,0 +1,54 @@
+"""What the loop hands back. Values are in the user's units and sign."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Runs to perform. A candidate that appears twice is to be measured twice.
+
+    Attributes:
+        ids: One number for each run, to be passed to ``tell``.
+        X: The ``q x d`` points.
+        index: Their rows in ``choices``.
+    """
+
+    ids: Tensor
+    X: Tensor
+    index: Tensor
+
+    def __len__(self) -> int:
+        """Return the number of runs."""
+        return len(self.ids)
+
+
+@dataclass(frozen=True)
+class Best:
+    """The recommendation.
+
+    Attributes:
+        X: The point.
+        index: Its row in ``choices``.
+        mean: The estimate of its true value.
+        lower: The lower end of an interval for that value.
+        upper: The upper end.
+        regret_bound: How much better the true best can be; ``inf`` while the data can't tell.
+    """
+
+    X: Tensor
+    index: int
+    mean: float
+    lower: float
+    upper: float
+    regret_bound: float
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """For each point, the estimate of its true value and an interval for it."""
+
+    mean: Tensor
+    lower: Tensor
+    upper: Tensor
