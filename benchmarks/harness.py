@@ -1,0 +1,46 @@
+"""Timing, peak memory and table rows for the benchmarks."""
+
+import multiprocessing
+import statistics
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+
+def timed(work):
+    start = time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result
+
+
+def median_time(work, repeats):
+    """Return the median time of some runs, and the last result."""
+    runs = [timed(work) for _ in range(repeats)]
+    return statistics.median(seconds for seconds, _ in runs), runs[-1][1]
+
+
+def with_peak_memory(work):
+    """Return the time, the MiB by which resident memory peaked above its start, and the result."""
+
+    def mebibytes(field):
+        return int(Path("/proc/self/status").read_text().split(field)[1].split()[0]) / 1024
+
+    Path("/proc/self/clear_refs").write_text("5")  # Linux: reset the high-water mark.
+    before = mebibytes("VmRSS:")
+    seconds, result = timed(work)
+    return seconds, mebibytes("VmHWM:") - before, result
+
+
+def in_fresh_process(function, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def header(*names):
+    print()
+    row(*names)
+    print("|" + "---|" * len(names))
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
