@@ -74,7 +74,13 @@ def inducing_point_kernel(X, Y, kernel):
     sparse = gpytorch.kernels.InducingPointKernel(kernel, X[:M].clone(), likelihood)
     model = SingleTaskGP(X, Y, likelihood=likelihood, covar_module=sparse, outcome_transform=None)
     mll = gpytorch.ExactMarginalLogLikelihood(likelihood, model)
-    return model, lambda: -mll(model(X), Y[:, 0])
+
+    def loss():
+        # BoTorch turns this off, and the low-rank covariance would then be made dense.
+        with gpytorch.settings.fast_computations(log_prob=True):
+            return -mll(model(X), Y[:, 0])
+
+    return model, loss
 
 
 def train(peer, rate, data, kernel, seconds, target):
@@ -86,6 +92,8 @@ def train(peer, rate, data, kernel, seconds, target):
     others = [p for name, p in model.named_parameters() if "inducing_points" not in name]
     groups = [{"params": others, "lr": rate[0]}, {"params": points, "lr": rate[1]}]
     optimiser, scores = torch.optim.Adam(groups), []
+    together = gpytorch.Module()  # The variational model is not one itself.
+    together.model = model
     while spent < seconds:
         model.train()
         start = time.perf_counter()
@@ -93,7 +101,7 @@ def train(peer, rate, data, kernel, seconds, target):
             optimiser.zero_grad()
             loss().backward()
             optimiser.step()
-            for _, value, constraint in model.named_parameters_and_constraints():
+            for _, value, constraint in together.named_parameters_and_constraints():
                 if constraint is not None and not constraint.enforced:
                     value.data.clamp_(min=constraint.lower_bound)
         spent += time.perf_counter() - start

@@ -5,19 +5,32 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .acquisition import MaxVarianceReduction
-    from .loop import SBPE
+    from .bounds import Assumptions, confidence_bounds
+    from .loop import SBPE, runs_needed
     from .models import SparseGP
     from .optim import select_batch
     from .tables import Campaign
 
-__all__ = ["SBPE", "Campaign", "MaxVarianceReduction", "SparseGP", "select_batch"]
+__all__ = [
+    "SBPE",
+    "Assumptions",
+    "Campaign",
+    "MaxVarianceReduction",
+    "SparseGP",
+    "confidence_bounds",
+    "runs_needed",
+    "select_batch",
+]
 
 # Imported on first use, so that the command line starts without torch.
 _HOMES = {
+    "Assumptions": "bounds",
     "Campaign": "tables",
     "MaxVarianceReduction": "acquisition",
     "SBPE": "loop",
     "SparseGP": "models",
+    "confidence_bounds": "bounds",
+    "runs_needed": "loop",
     "select_batch": "optim",
 }
 

@@ -80,7 +80,7 @@ def through_posterior(
     """
     q, weights = X.shape[-2], X.new_ones(1)
     if transform is not None and type(transform) is ScalarizedPosteriorTransform:
-        transform, weights = None, transform.weights
+        weights, transform = transform.weights, None
     if X_pending is not None:
         X = concatenate([X, X_pending.to(X)], -2)
     latent = joint_covariance(model, X, transform=transform)

@@ -1,12 +1,16 @@
 """What the readings so far say about every candidate. Larger values are better here."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy import special
+from torch import Tensor
 
 from ..numerics.picks import Floats, Rows, leader
+from .modes import Estimates
+from .results import Basis
 from .surrogate import Surrogate
 from .warp import Warp
 
@@ -38,6 +42,7 @@ class Analysis:
         eligible: The rows that may be recommended.
         errors: The standardised errors of all forecasts so far.
         audited: Whether enough forecasts were checked to extrapolate to unmeasured candidates.
+        locate: Turns the user's points into the surrogate's.
     """
 
     warp: Warp
@@ -47,6 +52,20 @@ class Analysis:
     eligible: Rows
     errors: Floats
     audited: bool
+    locate: Callable[[Tensor], Tensor]
+    basis: Basis = "model"
+    settled: bool = False
+
+    @property
+    def note(self) -> str:
+        """How the forecasts have fared."""
+        if not self.audited:
+            return "Too few forecasts have been checked on varied results to give a bound."
+        return (
+            f"Model-based: the worst of {len(self.errors)} forecasts missed by "
+            f"{np.abs(self.errors).max():.1f} standard deviations; "
+            f"intervals span ±{self.width:.1f}."
+        )
 
     @cached_property
     def leader(self) -> int:
@@ -75,8 +94,15 @@ class Analysis:
         sd = np.sqrt(self.variance[rows] + self.surrogate.prior.noise)
         return Forecast(self.warp, self.mean[rows], sd)
 
-    def interval(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats, Floats]:
-        """Return the estimate and the interval's ends, as outcomes."""
+    def at_rows(self, rows: Rows) -> Estimates:
+        """Return the estimates at candidates."""
+        return self._as_outcomes(self.mean[rows], self.variance[rows])
+
+    def at_points(self, X: Tensor) -> Estimates:
+        """Return the estimates at any points."""
+        return self._as_outcomes(*self.surrogate.predict(self.locate(X)))
+
+    def _as_outcomes(self, mean: Floats, variance: Floats) -> Estimates:
         reach = self.width * np.sqrt(variance)
         return (
             self.warp.invert(mean),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import deepcopy
+from functools import partial
 
 import gpytorch
 import numpy as np
@@ -13,6 +14,7 @@ from ..numerics.covariance import Covariance
 from ..numerics.picks import Floats, Rows
 from ..numerics.selection import select
 from .analysis import Analysis, Forecast
+from .modes import Runs
 from .priors import MaternFamily, ModuleFamily, Prior, PriorFamily
 from .readings import Readings
 from .space import Space
@@ -60,16 +62,16 @@ class LearnedMode:
         self._forecasts: dict[int, Forecast] = {}
         self._latest: tuple[int, PriorFamily, Analysis] | None = None
 
-    def analyse(self, rows: Rows, values: Floats) -> Analysis | None:
-        """Analyse the runs, whose value is NaN if they have none; None if no run has one."""
+    def analyse(self, runs: Runs) -> Analysis | None:
+        """Return the analysis of all runs, or None if none has a value."""
+        rows, values = runs.rows, runs.values
         known = ~np.isnan(values)
         if not known.any():
             return None
         if self._latest is None or self._latest[0] != known.sum():
             warp = Warp.fit(values[known])
             readings = Readings.merge(rows[known], warp(values[known]))
-            # The pool is shuffled, so its first rows are a random sample.
-            some = readings[np.arange(min(len(readings), _FITTED_CANDIDATES))]
+            some = readings[_worth_fitting(readings.runs)]
             family = self._family.fitted(self._X[some.rows], some)
             surrogate = Surrogate.given(family.prior, self._X[readings.rows], readings)
             errors = np.concatenate(
@@ -84,21 +86,21 @@ class LearnedMode:
                 eligible=np.arange(len(self._X)) if self._single_round else readings.rows,
                 errors=errors,
                 audited=len(errors) >= (1 if measured_all else _CHECKED_FORECASTS) and varied,
+                locate=partial(self._locate, measured=readings.rows),
             )
             self._latest = int(known.sum()), family, analysis
         return self._latest[2]
 
     def propose(
         self,
-        rows: Rows,
-        values: Floats,
+        runs: Runs,
         q: int,
         allowed: Floats,
         unique: bool,
         report: Callable[[int], object],
     ) -> Rows:
         """Return the next round's rows; ``allowed`` is a factor on each candidate's weight."""
-        analysis = self.analyse(rows, values)
+        analysis = self.analyse(runs)
         if analysis is None or self._latest is None:
             prior, variance, weights = self._family.prior, None, allowed
             covariance = Covariance(prior.kernel)
@@ -111,16 +113,26 @@ class LearnedMode:
             variance, weights = analysis.variance, allowed * analysis.weights()
         picks = _pick(prior, covariance, self._X, q, weights, unique, variance, report)
         if analysis is not None and self._latest is not None:
-            self._family, self._forecasts[len(rows)] = self._latest[1], analysis.forecast(picks)
+            self._family, self._forecasts[len(runs.rows)] = (
+                self._latest[1],
+                analysis.forecast(picks),
+            )
         return picks
 
-    def locate(self, X: Tensor, measured: Rows) -> Tensor:
+    def _locate(self, X: Tensor, measured: Rows) -> Tensor:
         """Return the coordinates of any points; a copy of a measured candidate is that one."""
         both = torch.cat([self._choices[measured].double(), X.double()]).cpu().numpy() + 0.0
         _, first, group = np.unique(both, axis=0, return_index=True, return_inverse=True)
         match = first[group.reshape(-1)[len(measured) :]]
         identity = np.append(measured, -1)[np.minimum(match, len(measured))]
         return self._coordinates(X, torch.from_numpy(identity).to(X.device))
+
+
+def _worth_fitting(runs: Rows) -> Rows:
+    """Choose the most replicated candidates, and as many others; the pool's order is random."""
+    ranked = np.argsort(-runs, kind="stable")
+    half = _FITTED_CANDIDATES // 2
+    return np.sort(np.concatenate([ranked[:half], np.sort(ranked[half:])[:half]]))
 
 
 def _as_given(X: Tensor, identity: Tensor) -> Tensor:
@@ -137,7 +149,7 @@ def _pick(
     variance: Floats | None = None,
     report: Callable[[int], object] | None = None,
 ) -> Rows:
-    candidates = Candidates(X, prior.kernel, lambda at: at.new_full((len(at),), prior.noise))
+    candidates = Candidates.with_noise(X, prior.kernel, prior.noise)
     return select(
         covariance,
         candidates,

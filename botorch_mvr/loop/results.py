@@ -1,8 +1,11 @@
 """What the loop hands back. Values are in the user's units and sign."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from torch import Tensor
+
+Basis = Literal["model", "proved", "withdrawn"]
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,10 @@ class Best:
         lower: The lower end of an interval for that value.
         upper: The upper end.
         regret_bound: How much better the true best can be; ``inf`` while the data can't tell.
+        basis: What stands behind the bound: a learned ``"model"`` checked against its forecasts;
+            a theorem, ``"proved"`` from the assumptions; or nothing, ``"withdrawn"`` because the
+            data contradict them.
+        note: The same in a sentence, with the forecasts' record or the failed assumption.
     """
 
     X: Tensor
@@ -43,6 +50,8 @@ class Best:
     lower: float
     upper: float
     regret_bound: float
+    basis: Basis
+    note: str
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Sparse batch pure exploration (Vakili et al., 2022) as an ask-and-tell loop."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import gpytorch
@@ -9,13 +10,16 @@ import torch
 from torch import Tensor
 
 from .. import checks
+from ..bounds import Assumptions
 from ..numerics.picks import Floats
 from ..progress import progress
-from .analysis import Analysis
+from .certified import CertifiedMode
+from .grid import covering_grid
 from .learned import LearnedMode
 from .ledger import Ledger
+from .modes import Estimates, Mode, Runs, Verdict
 from .results import Batch, Best, Prediction
-from .schedule import even_rounds
+from .schedule import even_rounds, growing_rounds, shuffled_rows
 
 MAX_CANDIDATES = 2**24
 MAX_BUDGET = 10**7
@@ -37,8 +41,9 @@ class SBPE:
 
     def __init__(
         self,
-        choices: Tensor,
+        choices: Tensor | None = None,
         *,
+        bounds: Tensor | None = None,
         budget: int,
         batch_size: int | None = None,
         rounds: int | None = None,
@@ -48,14 +53,18 @@ class SBPE:
         cat_dims: Sequence[int] = (),
         covar_module: gpytorch.kernels.Kernel | None = None,
         tolerance: float | None = None,
+        assumptions: Assumptions | None = None,
     ) -> None:
         """Set up a campaign.
 
         Args:
             choices: The ``M x d`` candidates, in any units.
+            bounds: In place of ``choices``, with ``assumptions``: a ``2 x d`` box. The candidates
+                are then a grid, and ``regret_bound`` covers the points between them too.
             budget: The number of runs in all, failed ones included.
             batch_size: The runs in each round; the last may have fewer.
-            rounds: The number of rounds; 1 is plain MVR. Without this or ``batch_size``, 4.
+            rounds: The number of rounds; 1 is plain MVR. Without this or ``batch_size``
+                there are 4. With ``assumptions`` and no ``batch_size``, rounds grow in size.
             seed: Fixes the first round and the order of ties.
             minimize: Look for the smallest value.
             unique: Run no candidate twice.
@@ -63,39 +72,65 @@ class SBPE:
             covar_module: A kernel on ``choices`` as they are, in place of the default Matérn.
                 Copies of it are fitted.
             tolerance: Stop after a round once ``regret_bound`` is at most this.
+            assumptions: Run S-BPE as published, with a proof behind ``regret_bound``. By default
+                the kernel is learned, and the bound rests on how its forecasts fare.
         """
-        choices = checks.points("choices", choices)
-        budget, size = checks.count("budget", budget), len(choices)
-        if size > MAX_CANDIDATES or budget > MAX_BUDGET:
-            raise ValueError(
-                f"The limits are {MAX_CANDIDATES:,} candidates and {MAX_BUDGET:,} runs, but there "
-                f"are {size:,} and {budget:,}."
-            )
-        if unique and budget > size:
-            raise ValueError(f"unique=True cannot spend a budget of {budget} on {size} candidates.")
+        budget = checks.count("budget", budget)
         if tolerance is not None and not 0 <= tolerance < np.inf:
             raise ValueError(f"tolerance must be finite and not negative, but is {tolerance}.")
-        self._sizes = even_rounds(budget, batch_size, rounds)
+        choices, off_grid = _pool(choices, bounds, assumptions, budget, tolerance)
+        if len(choices) > MAX_CANDIDATES or budget > MAX_BUDGET:
+            raise ValueError(
+                f"The limits are {MAX_CANDIDATES:,} candidates and {MAX_BUDGET:,} runs, but there "
+                f"are {len(choices):,} and {budget:,}."
+            )
+        if unique and budget > len(choices):
+            raise ValueError(
+                f"unique=True cannot spend a budget of {budget} on {len(choices)} candidates."
+            )
+        grows = assumptions is not None and batch_size is None
+        self._sizes = (
+            growing_rounds(budget, rounds) if grows else even_rounds(budget, batch_size, rounds)
+        )
         self._sign, self._unique, self._tolerance = -1.0 if minimize else 1.0, unique, tolerance
-        # Ties go to the lowest row, so shuffle: the top of a file must not be favoured.
-        self._order = np.random.default_rng(checks.count("seed", seed, least=0)).permutation(size)
+        self._order = shuffled_rows(len(choices), seed)
         self._place = np.argsort(self._order)
         self._shuffled = choices[self._order]
-        self._mode = LearnedMode(
-            self._shuffled, list(cat_dims), covar_module, len(self._sizes) == 1
-        )
+        self._mode: Mode
+        if assumptions is None:
+            self._mode = LearnedMode(
+                self._shuffled, list(cat_dims), covar_module, len(self._sizes) == 1
+            )
+        elif covar_module is not None:
+            raise ValueError("Give the kernel in assumptions or as covar_module, not both.")
+        elif unique and len(self._sizes) > 1:
+            raise ValueError(
+                "With assumptions each round measures its survivors anew, so unique=True needs "
+                "rounds=1."
+            )
+        else:
+            signed = replace(assumptions, prior_mean=self._sign * assumptions.prior_mean)
+            self._mode = CertifiedMode(self._shuffled, signed, len(self._sizes), off_grid)
         self.ledger = Ledger()
 
     @property
+    def choices(self) -> Tensor:
+        """The candidates that row numbers refer to; for a box, its grid."""
+        return self._shuffled[self._place]
+
+    @property
     def done(self) -> bool:
-        """Whether all runs are in, and the budget is spent or ``tolerance`` is met."""
+        """Whether all runs are in, and the budget is spent, ``tolerance`` is met or one is left."""
         if len(self.ledger.pending):
             return False
         if self.ledger.round == len(self._sizes):
             return True
-        if self._tolerance is None or not len(self.ledger.measured):
+        if not len(self.ledger.measured):
             return False
-        return self._analysis().regret_bound() <= self._tolerance
+        verdict = self._verdict()
+        return verdict.settled or (
+            self._tolerance is not None and verdict.regret_bound() <= self._tolerance
+        )
 
     @torch.no_grad()
     def ask(self) -> Batch:
@@ -107,7 +142,7 @@ class SBPE:
             q = self._sizes[self.ledger.round]
             with progress(f"round {self.ledger.round + 1}", q) as bar:
                 picks = self._mode.propose(
-                    *self._runs(), q, self._allowed(), self._unique, bar.update
+                    self._runs(), q, self._allowed(), self._unique, bar.update
                 )
             self.ledger.open_round(self._order[picks])
         ids = self.ledger.pending
@@ -133,48 +168,46 @@ class SBPE:
                 bar.update(len(batch))
         return self.best()
 
+    @torch.no_grad()
     def best(self) -> Best:
-        """Return the recommendation, from all results so far."""
-        analysis = self._analysis()
-        at = analysis.leader
-        value = self._prediction(analysis, analysis.mean[[at]], analysis.variance[[at]])
+        """Return the recommendation, from the results so far."""
+        verdict = self._verdict()
+        value = self._prediction(verdict.at_rows(np.array([verdict.leader])))
         return Best(
-            X=self._shuffled[at].clone(),
-            index=int(self._order[at]),
+            X=self._shuffled[verdict.leader].clone(),
+            index=int(self._order[verdict.leader]),
             mean=float(value.mean),
             lower=float(value.lower),
             upper=float(value.upper),
-            regret_bound=analysis.regret_bound(),
+            regret_bound=verdict.regret_bound(),
+            basis=verdict.basis,
+            note=verdict.note,
         )
 
     def survivors(self) -> Tensor:
         """Return the rows of ``choices`` that could still be the best, in ascending order."""
         if not len(self.ledger.measured):
             return self._tensor(np.arange(len(self._order)))
-        return self._tensor(np.sort(self._order[self._analysis().survivors()]))
+        return self._tensor(np.sort(self._order[self._verdict().survivors()]))
 
     @torch.no_grad()
     def predict(self, X: Tensor | None = None) -> Prediction:
         """Estimate the true values at points X, or by default at every row of ``choices``."""
-        analysis = self._analysis()
         if X is None:
-            return self._prediction(
-                analysis, analysis.mean[self._place], analysis.variance[self._place]
-            )
+            return self._prediction(self._verdict().at_rows(self._place))
         X = checks.points("X", X, self._shuffled.shape[1], may_be_empty=True)
-        measured = np.unique(self._place[self.ledger.rows[self.ledger.measured]])
-        located = self._mode.locate(X.to(self._shuffled.device), measured)
-        return self._prediction(analysis, *analysis.surrogate.predict(located))
+        return self._prediction(self._verdict().at_points(X.to(self._shuffled.device)))
 
-    def _runs(self) -> tuple[Any, Floats]:
-        return self._place[self.ledger.rows], self._sign * self.ledger.values
+    def _runs(self) -> Runs:
+        ledger = self.ledger
+        return Runs(self._place[ledger.rows], self._sign * ledger.values, bool(ledger.told.all()))
 
     @torch.no_grad()
-    def _analysis(self) -> Analysis:
-        analysis = self._mode.analyse(*self._runs())
-        if analysis is None:
+    def _verdict(self) -> Verdict:
+        verdict = self._mode.analyse(self._runs())
+        if verdict is None:
             raise RuntimeError("No run has a result yet; call ask and tell first.")
-        return analysis
+        return verdict
 
     def _allowed(self) -> Floats:
         """Return a factor on each weight: 0 if ``unique`` bars it, small if it only ever failed."""
@@ -186,9 +219,26 @@ class SBPE:
             allowed[rows] = 0
         return allowed
 
-    def _prediction(self, analysis: Analysis, mean: Floats, variance: Floats) -> Prediction:
-        centre, *ends = (self._sign * part for part in analysis.interval(mean, variance))
+    def _prediction(self, estimates: Estimates) -> Prediction:
+        centre, *ends = (self._sign * part for part in estimates)
         return Prediction(*map(self._tensor, (centre, np.minimum(*ends), np.maximum(*ends))))
 
     def _tensor(self, array: Any) -> Tensor:
         return torch.tensor(array, device=self._shuffled.device)
+
+
+def _pool(
+    choices: Tensor | None,
+    bounds: Tensor | None,
+    assumptions: Assumptions | None,
+    budget: int,
+    tolerance: float | None,
+) -> tuple[Tensor, float]:
+    """Return the candidates, and how much better a point between them can be."""
+    if (choices is None) == (bounds is None):
+        raise ValueError("Give either choices or bounds.")
+    if bounds is None:
+        return checks.points("choices", choices), 0.0
+    if assumptions is None:
+        raise ValueError("bounds needs assumptions. Without them, pass a pool as choices.")
+    return covering_grid(bounds, assumptions, budget, tolerance)

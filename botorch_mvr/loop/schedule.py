@@ -1,6 +1,11 @@
-"""How a budget is split into rounds."""
+"""How a budget is split into rounds, and the order in which ties are taken."""
+
+import math
+
+import numpy as np
 
 from .. import checks
+from ..numerics.picks import Rows
 
 _DEFAULT_ROUNDS = 4
 
@@ -20,3 +25,24 @@ def even_rounds(budget: int, batch_size: int | None, rounds: int | None) -> list
             f"{rounds}. Give only one of batch_size and rounds."
         )
     return sizes
+
+
+def growing_rounds(budget: int, rounds: int | None) -> list[int]:
+    """Return the sizes of Li and Scarlett's schedules: unlimited, or for a number of rounds."""
+    sizes: list[int] = []
+    if rounds is None:
+        while sum(sizes) < budget:
+            size = math.isqrt(budget * (sizes[-1] if sizes else 1) - 1) + 1
+            sizes.append(min(size, budget - sum(sizes)))
+        return sizes
+    count = len(even_rounds(budget, None, rounds))
+    shares = float(budget) ** ((1 - 0.5 ** np.arange(1, count + 1)) / (1 - 0.5**count))
+    for share in shares[:-1] / shares.sum():
+        room = budget - sum(sizes) - (count - 1 - len(sizes))  # Each later round needs a run.
+        sizes.append(min(max(1, int(budget * share)), room))
+    return [*sizes, budget - sum(sizes)]
+
+
+def shuffled_rows(size: int, seed: int) -> Rows:
+    """Return the pool's order for a seed: ties go to the first, which must not be a file's top."""
+    return np.random.default_rng(checks.count("seed", seed, least=0)).permutation(size)

@@ -24,6 +24,11 @@ class Candidates:
     kernel: Kernel
     noise_at: Callable[[Tensor], Tensor]
 
+    @classmethod
+    def with_noise(cls, X: Tensor, kernel: Kernel, noise: float) -> "Candidates":
+        """Return candidates whose runs all have the same noise."""
+        return cls(X, kernel, lambda features: features.new_full((len(features),), noise))
+
     @cached_property
     def _embedded(self) -> Tensor | None:
         return self.kernel.embed(self.X) if self.X.numel() <= _CACHED_ENTRIES else None

@@ -6,7 +6,6 @@ Replicates do shrink a candidate's residual, so the rule never sticks on one poi
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -60,7 +59,7 @@ class FixedRankPool:
         q: int,
         variance: Floats | None = None,
     ) -> None:
-        noiseless = replace(candidates, noise_at=lambda at: at.new_zeros(len(at)))
+        noiseless = Candidates.with_noise(candidates.X, candidates.kernel, 0.0)
         pivoting = ExactPool(covariance, noiseless, variance)
         self.variance = pivoting.variance.copy()
         self.fresh, self.exact = pivoting.fresh.copy(), pivoting.exact.copy()

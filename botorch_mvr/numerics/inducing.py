@@ -31,7 +31,7 @@ def choose_inducing(
     """
     rows = rng.permutation(len(X))[:_CONSIDERED]
     points = X[torch.from_numpy(rows).to(X.device)]
-    candidates = Candidates(points, start.kernel, lambda at: at.new_zeros(len(at)))
+    candidates = Candidates.with_noise(points, start.kernel, 0.0)
     pool = ExactPool(start, candidates)
     floor = max(tolerance, _EXHAUSTED * float(pool.variance.max()))
     weights = 1 / (1 - rng.random(len(rows)))

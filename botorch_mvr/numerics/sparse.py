@@ -126,8 +126,10 @@ class SparsePosterior:
         S = torch.cholesky_inverse(self.inner)
         return Covariance.from_inducing(self.kernel, self.Z, self.root, S)
 
-    def residual_error(self, X: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the trace of K - Q on X, and an upper bound on its top eigenvalue.
+    def residual_error(self, X: Tensor, runs: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Return the trace of K - Q, and an upper bound on its top eigenvalue.
+
+        The matrices are those of X, with each row repeated ``runs`` times.
 
         The top eigenvalue of a positive matrix is at most the sum of those of its diagonal
         blocks. That is exact for one block, and takes time linear in the number of rows.
@@ -138,6 +140,8 @@ class SparsePosterior:
             features = self.kernel.embed(X[..., first::blocks, :])
             phi = self.basis(features)
             residual = self.kernel.cross(features, features) - phi @ phi.mT
+            if runs is not None:
+                residual *= runs[first::blocks].outer(runs[first::blocks]).sqrt()
             trace = trace + residual.diagonal(dim1=-2, dim2=-1).clamp_min(0).sum(-1)
             top = top + torch.linalg.eigvalsh(residual)[..., -1].clamp_min(0)
         return trace, torch.minimum(top, trace)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .. import checks
+from ..bounds import Assumptions
 from ..loop import SBPE, Best, Prediction
 from .encoding import Encoding
 
@@ -46,6 +47,7 @@ class Campaign:
         unique: bool = False,
         covar_module: gpytorch.kernels.Kernel | None = None,
         tolerance: float | None = None,
+        assumptions: Assumptions | None = None,
     ) -> None:
         """Set up a campaign. The keyword arguments are those of `SBPE`.
 
@@ -59,8 +61,11 @@ class Campaign:
             seed: Fixes the first plate and the order of ties.
             minimize: Look for the smallest outcome.
             unique: Run no candidate twice.
-            covar_module: A kernel on the table's columns, with levels as whole-number codes.
+            covar_module: A kernel on the table's columns, with levels coded 0, 1, ... in
+                order of appearance.
             tolerance: Stop after a plate once ``regret_bound`` is at most this.
+            assumptions: Prove the bound from these. Their kernel sees the columns as
+                ``covar_module`` would.
         """
         if not isinstance(candidates, pd.DataFrame):
             raise TypeError(f"candidates must be a DataFrame, not a {type(candidates).__name__}.")
@@ -87,6 +92,7 @@ class Campaign:
             cat_dims=self._encoding.cat_dims,
             covar_module=covar_module,
             tolerance=tolerance,
+            assumptions=assumptions,
         )
 
     @property

@@ -206,7 +206,7 @@ def test_large_campaigns_go_sparse_and_to_fixed_rank(monkeypatch):
     monkeypatch.setattr(learned, "EXACT_BATCH", 50)
     loop = small(budget=900, batch_size=300)
     best = loop.run(noisy())
-    assert len(loop._analysis().surrogate.coefficients) <= 40
+    assert len(loop._verdict().surrogate.coefficients) <= 40
     assert regret(loop, truth(POOL)) <= min(0.01, best.regret_bound)
 
 

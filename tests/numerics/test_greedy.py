@@ -32,7 +32,7 @@ def _no_grad():
 
 def problem(module, X, noise):
     kernel = as_kernel(module)
-    return Covariance(kernel), Candidates(X, kernel, lambda at: at.new_full((len(at),), noise))
+    return Covariance(kernel), Candidates.with_noise(X, kernel, noise)
 
 
 def test_the_lowest_row_within_the_tie_wins():
