@@ -4,31 +4,17 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import torch
 from botorch.acquisition import PosteriorStandardDeviation
-from botorch.fit import fit_gpytorch_mll
-from botorch.models import SingleTaskGP
 from botorch.optim import optimize_acqf_discrete
-from botorch.sampling.pathwise import draw_matheron_paths
-from gpytorch import ExactMarginalLogLikelihood
 
 from botorch_mvr import Campaign, MaxVarianceReduction, select_batch
 
 from . import problems
 from .harness import header, median_time, row, timed
+from .rivals import fitted, thompson, unit_cube
 
 PLATE, ROUNDS = 96, 4
-
-
-def one_hot(table):
-    return torch.tensor(pd.get_dummies(table.candidates).to_numpy(float))
-
-
-def fitted(X, y):
-    model = SingleTaskGP(X, torch.tensor(y)[:, None])
-    fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
-    return model
 
 
 @torch.no_grad()
@@ -39,7 +25,7 @@ def condition_after_each_pick(model, X, q):
 
 
 def one_batch(table, q=48):
-    X, rows = one_hot(table), np.random.default_rng(0).permutation(len(table.truth))[:PLATE]
+    X, rows = unit_cube(table), np.random.default_rng(0).permutation(len(table.truth))[:PLATE]
     model = fitted(X[rows], table.truth[rows])
     theirs, _ = median_time(lambda: condition_after_each_pick(model, X, q), 3)
     header(f"{q} picks on Buchwald-Hartwig", "Time", "Speed-up")
@@ -55,16 +41,12 @@ def one_batch(table, q=48):
 
 
 def thompson_campaign(table, seed):
-    """Recommend the best predicted among the measured candidates."""
     torch.manual_seed(seed)
-    X = one_hot(table)
-    rows = np.random.default_rng(seed).choice(len(X), PLATE, replace=False)
+    X, rng = unit_cube(table), np.random.default_rng(seed)
+    rows = rng.choice(len(X), PLATE, replace=False)
     for _ in range(ROUNDS - 1):
         model = fitted(X[rows], table.truth[rows])
-        with torch.no_grad():
-            paths = draw_matheron_paths(model, torch.Size([PLATE]))
-            draws = torch.cat([paths(part) for part in X.split(2048)], -1)
-        rows = np.concatenate([rows, draws.argmax(-1).numpy()])
+        rows = np.append(rows, thompson(model, X, rows, PLATE, unique=False, stock=True))
     return rows[fitted(X[rows], table.truth[rows]).posterior(X[rows]).mean.argmax()]
 
 

@@ -1,6 +1,6 @@
 """How long the peers take to reach SparseGP's held-out accuracy, at 512 inducing points.
 
-All models get the same kernel, priors and data, in float64, and learn their inducing points. A
+All models get the same kernel and data, in float64, and learn their inducing points. A
 peer's clock stops while it is scored.
 """
 
@@ -15,7 +15,6 @@ from botorch.fit import fit_gpytorch_mll
 from botorch.models import SingleTaskGP, SingleTaskVariationalGP
 from botorch.models.utils.gpytorch_modules import (
     get_covar_module_with_dim_scaled_prior,
-    get_gaussian_likelihood_with_lognormal_prior,
 )
 
 from botorch_mvr import SparseGP
@@ -57,9 +56,16 @@ def ours(X, Y, kernel):
     return model
 
 
+def plain_noise():
+    """BoTorch's default starts near zero, where the first huge gradients stall Adam."""
+    return gpytorch.likelihoods.GaussianLikelihood().double()
+
+
 def variational(X, Y, kernel):
     # The default allocator would build an n x n matrix.
-    model = SingleTaskVariationalGP(X, Y, covar_module=kernel, inducing_points=X[:M].clone())
+    model = SingleTaskVariationalGP(
+        X, Y, plain_noise(), covar_module=kernel, inducing_points=X[:M].clone()
+    )
     mll = gpytorch.mlls.VariationalELBO(model.likelihood, model.model, len(X))
 
     def loss():
@@ -70,7 +76,7 @@ def variational(X, Y, kernel):
 
 
 def inducing_point_kernel(X, Y, kernel):
-    likelihood = get_gaussian_likelihood_with_lognormal_prior()
+    likelihood = plain_noise()
     sparse = gpytorch.kernels.InducingPointKernel(kernel, X[:M].clone(), likelihood)
     model = SingleTaskGP(X, Y, likelihood=likelihood, covar_module=sparse, outcome_transform=None)
     mll = gpytorch.ExactMarginalLogLikelihood(likelihood, model)

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .acquisition import MaxVarianceReduction
     from .bounds import Assumptions, confidence_bounds
-    from .loop import SBPE, runs_needed
+    from .loop import SBPE, Range
+    from .loop.certified.planning import runs_needed
     from .models import SparseGP
     from .optim import select_batch
     from .tables import Campaign
@@ -16,6 +17,7 @@ __all__ = [
     "Assumptions",
     "Campaign",
     "MaxVarianceReduction",
+    "Range",
     "SparseGP",
     "confidence_bounds",
     "runs_needed",
@@ -27,10 +29,11 @@ _HOMES = {
     "Assumptions": "bounds",
     "Campaign": "tables",
     "MaxVarianceReduction": "acquisition",
+    "Range": "loop",
     "SBPE": "loop",
     "SparseGP": "models",
     "confidence_bounds": "bounds",
-    "runs_needed": "loop",
+    "runs_needed": "loop.certified.planning",
     "select_batch": "optim",
 }
 

@@ -1,10 +1,14 @@
-"""Checks on the numbers and tensors that users pass in."""
+"""Checks on the numbers and tensors that users pass in. Importing this does not import torch."""
 
+import math
 import operator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import torch
-from torch import Tensor
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 def count(name: str, value: Any, least: int = 1) -> int:
@@ -16,30 +20,60 @@ def count(name: str, value: Any, least: int = 1) -> int:
     return operator.index(value)
 
 
-def finite(name: str, values: Tensor) -> None:
+def _array(values: Any) -> NDArray[Any]:
+    return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
+
+
+def finite(name: str, values: "Tensor | NDArray[Any]") -> None:
     """Refuse NaN and infinite entries, naming the first."""
-    if not values.numel() or not values.is_floating_point():
-        return
-    if not torch.stack(values.aminmax()).isfinite().all():  # One pass, and no copy.
-        at = (~values.isfinite()).nonzero()[0].tolist()
+    if 0 not in values.shape and not all(
+        math.isfinite(v.item()) for v in (values.min(), values.max())
+    ):
+        at = np.argwhere(~np.isfinite(_array(values)))[0].tolist()
         raise ValueError(
             f"{name}{at} is {values[tuple(at)].item()}; NaN and infinite values are not allowed."
         )
 
 
-def points(name: str, X: Any, columns: int | None = None, *, may_be_empty: bool = False) -> Tensor:
-    """Return a finite matrix with a row for each point."""
-    tensor = X.detach() if isinstance(X, Tensor) else torch.tensor(X, dtype=torch.float64)
-    if tensor.ndim != 2 or tensor.shape[1] == 0:
-        raise ValueError(
-            f"{name} must have 2 dimensions, points x features, but has shape "
-            f"{tuple(tensor.shape)}."
-        )
-    if columns is not None and tensor.shape[1] != columns:
-        raise ValueError(
-            f"{name} has shape {tuple(tensor.shape)}, but {columns} feature columns are expected."
-        )
-    if not len(tensor) and not may_be_empty:
-        raise ValueError(f"{name} is empty; it needs at least one point.")
-    finite(name, tensor)
+def column(name: str, values: Any) -> NDArray[np.float64]:
+    """Return numbers shaped (n,) or (n, 1) as a flat array."""
+    array = np.atleast_1d(_array(values).astype(np.float64))
+    if array.shape[1:] not in ((), (1,)):
+        raise ValueError(f"{name} must have shape (n,) or (n, 1), but has shape {array.shape}.")
+    return array.reshape(-1)
+
+
+def points(
+    name: str, X: Any, columns: int | None = None, *, may_be_empty: bool = False
+) -> "Tensor":
+    """Return a finite tensor with a row for each point."""
+    import torch
+
+    tensor = X.detach() if isinstance(X, torch.Tensor) else torch.tensor(X, dtype=torch.float64)
+    _check_matrix(name, tensor, columns, may_be_empty)
     return tensor
+
+
+def matrix(
+    name: str, X: Any, columns: int | None = None, *, may_be_empty: bool = False
+) -> NDArray[Any]:
+    """Return a finite array with a row for each point; a numeric one keeps its type."""
+    array = _array(X)
+    array = array if array.dtype.kind in "fiub" else array.astype(np.float64)
+    _check_matrix(name, array, columns, may_be_empty)
+    return array
+
+
+def _check_matrix(
+    name: str, X: "Tensor | NDArray[Any]", columns: int | None, may_be_empty: bool
+) -> None:
+    shape = tuple(X.shape)
+    if len(shape) != 2 or shape[1] == 0:
+        raise ValueError(
+            f"{name} must have 2 dimensions, points x features, but has shape {shape}."
+        )
+    if columns is not None and shape[1] != columns:
+        raise ValueError(f"{name} has shape {shape}, but {columns} feature columns are expected.")
+    if not len(X) and not may_be_empty:
+        raise ValueError(f"{name} is empty; it needs at least one point.")
+    finite(name, X)

@@ -1,7 +1,7 @@
 """The batch-elimination loop on tensors."""
 
-from .planning import runs_needed
 from .results import Batch, Best, Prediction
 from .sbpe import SBPE
+from .spaces.factors import Range
 
-__all__ = ["SBPE", "Batch", "Best", "Prediction", "runs_needed"]
+__all__ = ["SBPE", "Batch", "Best", "Prediction", "Range"]

@@ -1,29 +1,53 @@
 """The record of every run: which candidate, in which round, and what came of it."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
+from ..checks import column
 from ..numerics.picks import Floats, Rows
 
+FORECAST = 8
+"""The numbers that describe one run's forecast."""
 
+
+class Clash(ValueError):
+    """A second, different result for one run."""
+
+    run: int
+
+
+def _empty(dtype: type, *shape: int) -> Any:
+    return field(default_factory=partial(np.empty, (0, *shape), dtype))
+
+
+@dataclass
 class Ledger:
     """Arrays with an entry for each run; a run's id is its position.
 
     Attributes:
         rows: The candidate.
-        rounds: The round, from 1.
-        values: The result as told, NaN if there is none.
+        rounds: The round, from 1; for a run that was not asked for, the rounds opened by then.
+        asked: Whether the loop proposed it. Only these runs use up budget.
         told: Whether it has come back. Told without a value, it has failed.
+        skipped: Whether its round was closed without it. It may still be told.
+        values: The result as told, NaN if there is none.
+        noise: The variance of its noise if that was told, or else NaN.
+        forecasts: What the model expected when it asked, or NaN.
     """
 
-    def __init__(self) -> None:
-        self.rows: Rows = np.empty(0, dtype=np.intp)
-        self.rounds: Rows = np.empty(0, dtype=np.intp)
-        self.values: Floats = np.empty(0)
-        self.told: NDArray[np.bool_] = np.empty(0, dtype=bool)
+    rows: Rows = _empty(np.intp)
+    rounds: Rows = _empty(np.intp)
+    asked: NDArray[np.bool_] = _empty(bool)
+    told: NDArray[np.bool_] = _empty(bool)
+    skipped: NDArray[np.bool_] = _empty(bool)
+    values: Floats = _empty(float)
+    noise: Floats = _empty(float)
+    forecasts: Floats = _empty(float, FORECAST)
 
     @property
     def round(self) -> int:
@@ -32,8 +56,8 @@ class Ledger:
 
     @property
     def pending(self) -> Rows:
-        """The ids of the runs that have not come back."""
-        return np.flatnonzero(~self.told)
+        """The ids of the runs that are still awaited."""
+        return np.flatnonzero(~self.told & ~self.skipped)
 
     @property
     def measured(self) -> Rows:
@@ -45,36 +69,57 @@ class Ledger:
         """The ids of the runs that came back without a value."""
         return np.flatnonzero(self.told & np.isnan(self.values))
 
-    def open_round(self, rows: Rows) -> None:
-        """Add a pending run for each of these candidates."""
-        self.rounds = np.concatenate([self.rounds, np.full(len(rows), self.round + 1)])
-        self.rows = np.concatenate([self.rows, rows])
-        self.values = np.concatenate([self.values, np.full(len(rows), np.nan)])
-        self.told = np.concatenate([self.told, np.zeros(len(rows), dtype=bool)])
+    def __getitem__(self, ids: Any) -> "Ledger":
+        """Return some of the runs."""
+        return Ledger(*(part[ids] for part in vars(self).values()))
 
-    def record(self, ids: Any, Y: Any) -> None:
-        """Store all of these results, or raise and store none."""
-        runs, values = self._known_ids(ids), _column("Y", Y)
-        if len(runs) != len(values):
-            raise ValueError(f"There are {len(runs)} run ids but {len(values)} values in Y.")
-        if np.isinf(values).any():
-            raise ValueError(
-                f"The value for run {runs[np.isinf(values)][0]} is infinite. Give a finite "
-                "number, or mark the run as failed."
-            )
+    def as_lists(self) -> dict[str, list[Any]]:
+        """Return the arrays as JSON can hold them."""
+        return {name: part.tolist() for name, part in vars(self).items()}
+
+    @classmethod
+    def from_lists(cls, lists: Mapping[str, Any]) -> "Ledger":
+        """Invert `as_lists`; None is NaN."""
+        parts = vars(cls()).items()
+        return cls(*(np.array(lists[k], v.dtype).reshape(-1, *v.shape[1:]) for k, v in parts))
+
+    def append(self, rows: Rows, *, asked: bool, forecasts: Floats | None = None) -> Rows:
+        """Add a pending run for each of these candidates, and return the ids."""
+        n, start = len(rows), len(self.rows)
+        new = Ledger(
+            rows,
+            np.full(n, self.round + asked),
+            np.full(n, asked),
+            np.full(n, False),
+            np.full(n, False),
+            np.full(n, np.nan),
+            np.full(n, np.nan),
+            np.full((n, FORECAST), np.nan) if forecasts is None else forecasts,
+        )
+        for name, part in vars(new).items():
+            setattr(self, name, np.concatenate([getattr(self, name), part]))
+        return np.arange(start, start + n)
+
+    def record(self, ids: Any, Y: Any, Yvar: Any = None, *, correct: bool = False) -> bool:
+        """Store all of these results, or raise and store none. Return whether any was news."""
+        runs = self.known_ids(ids)
+        values, noise = results(runs, Y, Yvar, "run ids")
         _, first, group = np.unique(runs, return_index=True, return_inverse=True)
-        earlier = np.where(self.told[runs], self.values[runs], values[first][group])
-        clashes = np.flatnonzero((earlier != values) & ~(np.isnan(earlier) & np.isnan(values)))
-        if len(clashes):
-            at = clashes[0]
-            raise ValueError(
-                f"Run {runs[at]} already has the result {_shown(earlier[at])}, so it cannot take "
-                f"the different value {_shown(values[at])}. Nothing was recorded."
-            )
-        self.values[runs], self.told[runs] = values, True
+        fixed = self.told[runs] & (not correct)
+        noise = np.where(np.isnan(noise), self.noise[runs], noise)
+        _refuse_clash(
+            runs, "result", np.where(fixed, self.values[runs], values[first][group]), values
+        )
+        fixed &= ~np.isnan(self.noise[runs])
+        _refuse_clash(runs, "noise", np.where(fixed, self.noise[runs], noise[first][group]), noise)
+        changed = _differ(self.values[runs], values) | _differ(self.noise[runs], noise)
+        news = bool((changed | ~self.told[runs]).any())
+        self.values[runs], self.noise[runs], self.told[runs] = values, noise, True
+        return news
 
-    def _known_ids(self, ids: Any) -> Rows:
-        numbers = _column("ids", ids)
+    def known_ids(self, ids: Any) -> Rows:
+        """Return these run ids, or raise if one was never issued."""
+        numbers = column("ids", ids)
         known = (numbers == np.floor(numbers)) & (numbers >= 0) & (numbers < len(self.rows))
         if not known.all():
             issued = f"ids run from 0 to {len(self.rows) - 1}" if self.round else "call ask first"
@@ -82,17 +127,38 @@ class Ledger:
         return numbers.astype(np.intp)
 
 
-def _column(name: str, values: Any) -> Floats:
-    if isinstance(values, torch.Tensor):
-        values = values.detach().cpu().double()
-    array = np.atleast_1d(np.asarray(values, dtype=np.float64))
-    if array.shape[1:] not in ((), (1,)):
+def results(runs: Rows, Y: Any, Yvar: Any, what: str) -> tuple[Floats, Floats]:
+    """Return a value and a noise variance for each run, with NaN where there is none."""
+    values = column("Y", Y)
+    noise = column("Yvar", np.nan if Yvar is None else Yvar)
+    noise = np.full(len(runs), noise[0]) if len(noise) == 1 else noise
+    for name, given in (("Y", values), ("Yvar", noise)):
+        if len(given) != len(runs):
+            raise ValueError(f"There are {len(runs)} {what} but {len(given)} values in {name}.")
+    if np.isinf(values).any():
         raise ValueError(
-            f"{name} must have shape (n,) or (n, 1), one number for each run, but has shape "
-            f"{array.shape}."
+            f"The value for run {runs[np.isinf(values)][0]} is infinite. Give a finite number, "
+            "or mark the run as failed."
         )
-    return array.reshape(-1)
+    wrong = np.isinf(noise) | (noise < 0)
+    if wrong.any():
+        raise ValueError(f"The noise of run {runs[wrong][0]} is negative or infinite.")
+    return values, noise
 
 
-def _shown(value: float) -> str:
-    return '"failed"' if np.isnan(value) else repr(float(value))
+def _differ(a: Floats, b: Floats) -> NDArray[np.bool_]:
+    return np.asarray((a != b) & ~(np.isnan(a) & np.isnan(b)))
+
+
+def _refuse_clash(runs: Rows, what: str, earlier: Floats, now: Floats) -> None:
+    clashes = np.flatnonzero(_differ(earlier, now))
+    if len(clashes):
+        old, new = (
+            '"failed"' if np.isnan(v) else v for v in (earlier[clashes[0]], now[clashes[0]])
+        )
+        clash = Clash(
+            f"Run {runs[clashes[0]]} already has the {what} {old}, so it cannot take the "
+            f"different value {new} unless that is told as a correction. Nothing was recorded."
+        )
+        clash.run = int(runs[clashes[0]])
+        raise clash

@@ -1,29 +1,23 @@
-"""What the loop asks of its two modes. Rows are those of the shuffled pool; larger is better."""
+"""What the loop asks of its two modes. Rows are those of the catalogue; larger is better."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
-from torch import Tensor
-
 from ..numerics.picks import Floats, Rows
+from .ledger import Ledger
 from .results import Basis
 
 Estimates = tuple[Floats, Floats, Floats]
 """The estimate, lower end and upper end for each point."""
 
 
-@dataclass(frozen=True)
-class Runs:
-    """Each run's row and value, NaN if it has none, and whether none is pending."""
-
-    rows: Rows
-    values: Floats
-    complete: bool
-
-
 class Verdict(Protocol):
     """What the runs so far say."""
+
+    @property
+    def X(self) -> Floats:
+        """The points that rows refer to: the catalogue's, and in a region more after them."""
 
     @property
     def leader(self) -> int:
@@ -41,6 +35,9 @@ class Verdict(Protocol):
     def note(self) -> str:
         """The same in a sentence."""
 
+    def among(self, rows: Rows) -> "Verdict":
+        """Return the verdict if only these rows may be recommended."""
+
     def regret_bound(self) -> float:
         """Return how much better than the leader the best can be."""
 
@@ -50,17 +47,38 @@ class Verdict(Protocol):
     def at_rows(self, rows: Rows) -> Estimates:
         """Return the estimates at candidates."""
 
-    def at_points(self, X: Tensor) -> Estimates:
+    def at_points(self, X: Floats) -> Estimates:
         """Return the estimates at any points."""
 
 
-class Mode(Protocol):
-    """A way to analyse runs and to choose the next ones."""
+@dataclass(frozen=True)
+class Request:
+    """A round to fill.
 
-    def analyse(self, runs: Runs) -> Verdict | None:
-        """Return the verdict, or None if no run has a value."""
+    Attributes:
+        q: Its size.
+        allowed: A factor on the weight of each row of the catalogue.
+        unique: Pick no point twice.
+        later: The number of rounds planned after this one.
+        fixed: The value that each of some columns must have.
+        report: Called with the size of each block of picks.
+    """
+
+    q: int
+    allowed: Floats
+    unique: bool
+    later: int
+    fixed: Mapping[int, float]
+    report: Callable[[int], object]
+
+
+class Mode(Protocol):
+    """A way to analyse runs and to choose the next ones, from the ledger and catalogue alone."""
+
+    def analyse(self, runs: Ledger) -> Verdict:
+        """Return the verdict on runs of which some have a value."""
 
     def propose(
-        self, runs: Runs, q: int, allowed: Floats, unique: bool, report: Callable[[int], object]
-    ) -> Rows:
-        """Return the next round's rows; ``allowed`` is a factor on each candidate's weight."""
+        self, runs: Ledger, verdict: Verdict | None, request: Request
+    ) -> tuple[Rows, Floats | None]:
+        """Return the next round's rows, and their forecasts if any."""

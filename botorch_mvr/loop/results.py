@@ -1,9 +1,12 @@
 """What the loop hands back. Values are in the user's units and sign."""
 
-from dataclasses import dataclass
-from typing import Literal
+from __future__ import annotations
 
-from torch import Tensor
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 Basis = Literal["model", "proved", "withdrawn"]
 
@@ -33,7 +36,7 @@ class Best:
 
     Attributes:
         X: The point.
-        index: Its row in ``choices``.
+        index: Its row in ``choices``. None if the space is not listed and it has not been run.
         mean: The estimate of its true value.
         lower: The lower end of an interval for that value.
         upper: The upper end.
@@ -45,7 +48,7 @@ class Best:
     """
 
     X: Tensor
-    index: int
+    index: int | None
     mean: float
     lower: float
     upper: float
@@ -61,3 +64,16 @@ class Prediction:
     mean: Tensor
     lower: Tensor
     upper: Tensor
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What `Best` said after a round, with the results and survivors there were by then."""
+
+    round: int
+    measured: int
+    mean: float
+    lower: float
+    upper: float
+    regret_bound: float
+    survivors: int

@@ -1,32 +1,34 @@
 """Sparse batch pure exploration (Vakili et al., 2022) as an ask-and-tell loop."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Any
+from __future__ import annotations
 
-import gpytorch
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
-import torch
-from torch import Tensor
 
 from .. import checks
-from ..bounds import Assumptions
-from ..numerics.picks import Floats
+from ..numerics.picks import Floats, Rows
 from ..progress import progress
-from .certified import CertifiedMode
-from .grid import covering_grid
-from .learned import LearnedMode
-from .ledger import Ledger
-from .modes import Estimates, Mode, Runs, Verdict
-from .results import Batch, Best, Prediction
-from .schedule import even_rounds, growing_rounds, shuffled_rows
+from .ledger import Ledger, results
+from .modes import Estimates, Mode, Request, Verdict
+from .results import Batch, Best, Prediction, Standing
+from .schedule import extended
+from .setup import Setup
+from .spaces.factors import Range
+from .spaces.polytope import Constraint
 
-MAX_CANDIDATES = 2**24
-MAX_BUDGET = 10**7
+if TYPE_CHECKING:
+    from gpytorch.kernels import Kernel
+    from torch import Tensor
+
+    from ..bounds import Assumptions
 
 
 class SBPE:
-    """Find the best of a pool of candidates from noisy measurements, in a few large rounds.
+    """Find the best of many candidates from noisy measurements, in a few large rounds.
 
     Example:
         >>> loop = SBPE(choices, budget=384, batch_size=96, seed=0)
@@ -34,16 +36,16 @@ class SBPE:
         ...     batch = loop.ask()
         ...     loop.tell(batch.ids, measure(batch.X))
         >>> loop.best().X
-
-    Attributes:
-        ledger: The record of all runs, to be read only.
     """
 
     def __init__(
         self,
-        choices: Tensor | None = None,
+        choices: Tensor | Floats | None = None,
         *,
         bounds: Tensor | None = None,
+        factors: Sequence[Range | Sequence[float]] | None = None,
+        inequality_constraints: Sequence[Constraint] | None = None,
+        equality_constraints: Sequence[Constraint] | None = None,
         budget: int,
         batch_size: int | None = None,
         rounds: int | None = None,
@@ -51,131 +53,230 @@ class SBPE:
         minimize: bool = False,
         unique: bool = False,
         cat_dims: Sequence[int] = (),
-        covar_module: gpytorch.kernels.Kernel | None = None,
+        covar_module: Kernel | None = None,
         tolerance: float | None = None,
         assumptions: Assumptions | None = None,
     ) -> None:
-        """Set up a campaign.
+        """Set up a campaign on one of ``choices``, ``bounds`` and ``factors``.
 
         Args:
             choices: The ``M x d`` candidates, in any units.
-            bounds: In place of ``choices``, with ``assumptions``: a ``2 x d`` box. The candidates
-                are then a grid, and ``regret_bound`` covers the points between them too.
-            budget: The number of runs in all, failed ones included.
+            bounds: A ``2 x d`` box.
+            factors: For each column a `Range`, or a list of its levels.
+            inequality_constraints: As in BoTorch, tuples (indices, coefficients, rhs) that stand
+                for ``sum(X[indices] * coefficients) >= rhs``.
+            equality_constraints: The same with ``==``.
+            budget: The number of runs to ask for in all, failed ones included.
             batch_size: The runs in each round; the last may have fewer.
             rounds: The number of rounds; 1 is plain MVR. Without this or ``batch_size``
                 there are 4. With ``assumptions`` and no ``batch_size``, rounds grow in size.
-            seed: Fixes the first round and the order of ties.
+            seed: Fixes every random choice.
             minimize: Look for the smallest value.
             unique: Run no candidate twice.
-            cat_dims: The columns of ``choices`` that hold codes of unordered levels.
-            covar_module: A kernel on ``choices`` as they are, in place of the default Matérn.
+            cat_dims: The columns that hold codes of unordered levels.
+            covar_module: A kernel on the columns as they are, in place of the default one.
                 Copies of it are fitted.
             tolerance: Stop after a round once ``regret_bound`` is at most this.
             assumptions: Run S-BPE as published, with a proof behind ``regret_bound``. By default
                 the kernel is learned, and the bound rests on how its forecasts fare.
         """
-        budget = checks.count("budget", budget)
-        if tolerance is not None and not 0 <= tolerance < np.inf:
-            raise ValueError(f"tolerance must be finite and not negative, but is {tolerance}.")
-        choices, off_grid = _pool(choices, bounds, assumptions, budget, tolerance)
-        if len(choices) > MAX_CANDIDATES or budget > MAX_BUDGET:
-            raise ValueError(
-                f"The limits are {MAX_CANDIDATES:,} candidates and {MAX_BUDGET:,} runs, but there "
-                f"are {len(choices):,} and {budget:,}."
-            )
-        if unique and budget > len(choices):
-            raise ValueError(
-                f"unique=True cannot spend a budget of {budget} on {len(choices)} candidates."
-            )
-        grows = assumptions is not None and batch_size is None
-        self._sizes = (
-            growing_rounds(budget, rounds) if grows else even_rounds(budget, batch_size, rounds)
+        self.setup = Setup(
+            None if bounds is None else checks.matrix("bounds", bounds).astype(float),
+            factors,
+            inequality_constraints or (),
+            equality_constraints or (),
+            budget,
+            batch_size,
+            rounds,
+            seed,
+            minimize,
+            unique,
+            cat_dims,
+            covar_module,
+            tolerance,
+            assumptions,
+            getattr(bounds if choices is None else choices, "device", "cpu"),
         )
-        self._sign, self._unique, self._tolerance = -1.0 if minimize else 1.0, unique, tolerance
-        self._order = shuffled_rows(len(choices), seed)
-        self._place = np.argsort(self._order)
-        self._shuffled = choices[self._order]
-        self._mode: Mode
-        if assumptions is None:
-            self._mode = LearnedMode(
-                self._shuffled, list(cat_dims), covar_module, len(self._sizes) == 1
-            )
-        elif covar_module is not None:
-            raise ValueError("Give the kernel in assumptions or as covar_module, not both.")
-        elif unique and len(self._sizes) > 1:
-            raise ValueError(
-                "With assumptions each round measures its survivors anew, so unique=True needs "
-                "rounds=1."
-            )
-        else:
-            signed = replace(assumptions, prior_mean=self._sign * assumptions.prior_mean)
-            self._mode = CertifiedMode(self._shuffled, signed, len(self._sizes), off_grid)
-        self.ledger = Ledger()
+        self.catalogue, self.sizes = self.setup.catalogue(choices), self.setup.sizes()
+        self.past: list[Standing] = []
+        self._runs = Ledger()  # In the modes' terms: rows of the catalogue, and larger is better.
+        self._latest: Verdict | None = None
+
+    @property
+    def ledger(self) -> Ledger:
+        """The record of all runs, with the user's candidate numbers and sign; to be read only."""
+        runs = self._runs
+        return replace(
+            runs, rows=self.catalogue.order[runs.rows], values=self.setup.sign * runs.values
+        )
+
+    @ledger.setter
+    def ledger(self, runs: Ledger) -> None:
+        rows, values = self.catalogue.place[runs.rows], self.setup.sign * runs.values
+        self._runs, self._latest = replace(runs, rows=rows, values=values), None
+
+    @cached_property
+    def _mode(self) -> Mode:
+        return self.setup.mode(self.catalogue)
 
     @property
     def choices(self) -> Tensor:
-        """The candidates that row numbers refer to; for a box, its grid."""
-        return self._shuffled[self._place]
+        """The points that candidate numbers refer to: any pool, then others as they came up."""
+        return self._tensor(self.catalogue.X[self.catalogue.place])
+
+    @property
+    def budget(self) -> int:
+        """The number of runs to ask for in all."""
+        return sum(self.sizes)
 
     @property
     def done(self) -> bool:
-        """Whether all runs are in, and the budget is spent, ``tolerance`` is met or one is left."""
-        if len(self.ledger.pending):
+        """Whether no run is out, and the budget is spent, ``tolerance`` met or nothing left."""
+        if len(self._runs.pending):
             return False
-        if self.ledger.round == len(self._sizes):
+        if self._runs.round == len(self.sizes) or not (
+            self.catalogue.region or self._allowed(self._runs).any()
+        ):
             return True
-        if not len(self.ledger.measured):
+        tolerance = self.setup.tolerance
+        if not len(self._runs.measured) or (tolerance is None and self.setup.assumptions is None):
             return False
         verdict = self._verdict()
-        return verdict.settled or (
-            self._tolerance is not None and verdict.regret_bound() <= self._tolerance
-        )
+        return verdict.settled or (tolerance is not None and verdict.regret_bound() <= tolerance)
 
-    @torch.no_grad()
     def ask(self) -> Batch:
         """Return the outstanding runs, opening the next round if there are none.
 
         The batch is empty once the campaign is `done`.
         """
-        if not len(self.ledger.pending) and not self.done:
-            q = self._sizes[self.ledger.round]
-            with progress(f"round {self.ledger.round + 1}", q) as bar:
-                picks = self._mode.propose(
-                    self._runs(), q, self._allowed(), self._unique, bar.update
-                )
-            self.ledger.open_round(self._order[picks])
-        ids = self.ledger.pending
-        rows = self.ledger.rows[ids]
-        return Batch(self._tensor(ids), self._shuffled[self._place[rows]], self._tensor(rows))
+        ids = self.outstanding()
+        rows = self._runs.rows[ids]
+        return Batch(*map(self._tensor, (ids, self.catalogue.X[rows], self.catalogue.order[rows])))
 
-    def tell(self, ids: Any, Y: Any) -> None:
+    def outstanding(self, fixed: Mapping[int, float] | None = None) -> Rows:
+        """Do as `ask`, but return only the ids. A new round has some columns ``fixed``."""
+        runs = self._runs
+        if not len(runs.pending) and not self.done:
+            past = self.standings()
+            rows, forecasts = self._propose(runs, self.next_size(), runs.round + 1, fixed or {})
+            runs.append(rows, asked=True, forecasts=forecasts)
+            self.past = past
+        return runs.pending
+
+    def next_size(self) -> int:
+        """Return the number of runs in the round that would open next."""
+        size, listed = self.sizes[self._runs.round], self.catalogue.region is None
+        return (
+            min(size, int((self._allowed(self._runs) > 0).sum()))
+            if self.setup.unique and listed
+            else size
+        )
+
+    def redraw(self, ids: Rows, fixed: Mapping[int, float]) -> None:
+        """Choose pending runs anew, which nobody has started, with these columns fixed."""
+        runs = self._runs
+        others = runs[np.setdiff1d(np.arange(len(runs.rows)), ids)]
+        runs.rows[ids], forecasts = self._propose(others, len(ids), runs.round, fixed)
+        runs.forecasts[ids] = np.nan if forecasts is None else forecasts
+
+    def _propose(
+        self, runs: Ledger, q: int, number: int, fixed: Mapping[int, float]
+    ) -> tuple[Rows, Floats | None]:
+        if fixed and self.setup.assumptions is not None:
+            raise ValueError(
+                "With assumptions the design is fixed by the proof, so no column can be."
+            )
+        allowed = self._allowed(runs) * self.catalogue.matching(fixed)
+        if self.catalogue.region is None and np.count_nonzero(allowed) < (
+            q if self.setup.unique else 1
+        ):
+            raise ValueError("Too few candidates have the fixed values.")
+        with progress(f"round {number}", q) as bar:
+            request = Request(
+                q, allowed, self.setup.unique, len(self.sizes) - number, fixed, bar.update
+            )
+            proposal = self._mode.propose(
+                runs, self._verdict() if len(runs.measured) else None, request
+            )
+        if self.catalogue.region:  # It now has more points.
+            self._latest = None
+        return proposal
+
+    def tell(self, ids: Any, Y: Any, Yvar: Any = None, *, correct: bool = False) -> None:
         """Record results: any part of the outstanding runs, in any order. All are taken, or none.
 
         Args:
             ids: Run ids from `ask`. Telling the same result again is harmless.
             Y: A value for each, shaped ``(n,)`` or ``(n, 1)``. NaN marks a failed run, which uses
                 up budget and is not imputed.
+            Yvar: The variance of each one's noise, or one for all; NaN where it is unknown.
+            correct: Replace results that were told before.
         """
-        self.ledger.record(ids, Y)
+        runs = self.ledger
+        if runs.record(ids, Y, Yvar, correct=correct):
+            self.ledger = runs
+
+    def close_round(self, ids: Any = None) -> None:
+        """Stop waiting for all runs, or some. They use up budget, and can still be told later."""
+        lost = self._runs.pending
+        lost = lost if ids is None else np.intersect1d(lost, self._runs.known_ids(ids))
+        if len(lost):
+            self._runs.skipped[lost], self._latest = True, None
+
+    def add(self, X: Any, Y: Any, Yvar: Any = None) -> Rows:
+        """Record runs that were not asked for, at any time, and return their ids.
+
+        They use no budget. Points outside the space inform the model, but are never proposed or
+        recommended. ``Y`` and ``Yvar`` are as in `tell`.
+        """
+        X = checks.matrix("X", X, self.catalogue.X.shape[1], may_be_empty=True)
+        results(np.arange(len(X)), Y, Yvar, "points")
+        ids = self._runs.append(self.catalogue.enter(X), asked=False)
+        self.tell(ids, Y, Yvar)
+        return ids
+
+    def exclude(self, index: Any) -> None:
+        """Never propose or recommend these candidates again. Their results stay in use."""
+        numbers, catalogue = checks.column("index", index), self.catalogue
+        unknown = numbers[~np.isin(numbers, catalogue.order)]
+        if len(unknown):
+            raise ValueError(
+                f"There is no candidate {unknown[0]:.15g}; numbers are below {len(catalogue.X)}."
+            )
+        rows = np.unique(catalogue.place[numbers.astype(np.intp)])
+        rows = rows[catalogue.open[rows]]
+        if catalogue.region is None and len(rows) == catalogue.open.sum():
+            raise ValueError("That would exclude every candidate.")
+        catalogue.closed[rows], self._latest = self._runs.round, None
+
+    def raise_budget(self, budget: int) -> None:
+        """Go on to this many runs in all, also after the campaign has spent its budget."""
+        more = checks.count("budget", budget, least=self.budget) - self.budget
+        self.setup.check_budget(budget, self.catalogue)
+        if more:
+            sizes = extended(self.sizes, self._runs.round, more, self.setup.batch_size)
+            self.setup.check_rounds(len(sizes))
+            self.sizes = sizes
 
     def run(self, objective: Callable[[Tensor], Any]) -> Best:
         """Ask and tell until `done`. ``objective`` maps ``q x d`` points to q values."""
-        with progress("runs", sum(self._sizes)) as bar:
+        with progress("runs", self.budget) as bar:
             while not self.done:
                 batch = self.ask()
                 self.tell(batch.ids, objective(batch.X))
                 bar.update(len(batch))
         return self.best()
 
-    @torch.no_grad()
-    def best(self) -> Best:
-        """Return the recommendation, from the results so far."""
-        verdict = self._verdict()
+    def best(self, *, measured: bool = False) -> Best:
+        """Return the recommendation so far; with ``measured``, a candidate that has a result."""
+        verdict, order, runs = self._verdict(), self.catalogue.order, self._runs
+        seen = np.unique(runs.rows[runs.measured])
+        if measured and self.catalogue.open[seen].any():
+            verdict = verdict.among(seen[self.catalogue.open[seen]])
         value = self._prediction(verdict.at_rows(np.array([verdict.leader])))
         return Best(
-            X=self._shuffled[verdict.leader].clone(),
-            index=int(self._order[verdict.leader]),
+            X=self._tensor(verdict.X[verdict.leader]),
+            index=int(order[verdict.leader]) if verdict.leader < len(order) else None,
             mean=float(value.mean),
             lower=float(value.lower),
             upper=float(value.upper),
@@ -184,61 +285,53 @@ class SBPE:
             note=verdict.note,
         )
 
+    def standings(self) -> list[Standing]:
+        """Return how things stood before each round was opened, and how they stand now."""
+        measured = len(self._runs.measured)
+        if measured == (self.past[-1].measured if self.past else 0):
+            return list(self.past)
+        best = self.best()
+        numbers = best.mean, best.lower, best.upper, best.regret_bound, len(self.survivors())
+        return [*self.past, Standing(self._runs.round, measured, *numbers)]
+
     def survivors(self) -> Tensor:
         """Return the rows of ``choices`` that could still be the best, in ascending order."""
-        if not len(self.ledger.measured):
-            return self._tensor(np.arange(len(self._order)))
-        return self._tensor(np.sort(self._order[self._verdict().survivors()]))
+        order = self.catalogue.order
+        rows = (
+            self._verdict().survivors()
+            if len(self._runs.measured)
+            else np.flatnonzero(self.catalogue.open)
+        )
+        return self._tensor(np.sort(order[rows[rows < len(order)]]))
 
-    @torch.no_grad()
-    def predict(self, X: Tensor | None = None) -> Prediction:
+    def predict(self, X: Tensor | Floats | None = None) -> Prediction:
         """Estimate the true values at points X, or by default at every row of ``choices``."""
         if X is None:
-            return self._prediction(self._verdict().at_rows(self._place))
-        X = checks.points("X", X, self._shuffled.shape[1], may_be_empty=True)
-        return self._prediction(self._verdict().at_points(X.to(self._shuffled.device)))
+            return self._prediction(self._verdict().at_rows(self.catalogue.place))
+        points = checks.matrix("X", X, self.catalogue.X.shape[1], may_be_empty=True)
+        return self._prediction(self._verdict().at_points(points))
 
-    def _runs(self) -> Runs:
-        ledger = self.ledger
-        return Runs(self._place[ledger.rows], self._sign * ledger.values, bool(ledger.told.all()))
-
-    @torch.no_grad()
     def _verdict(self) -> Verdict:
-        verdict = self._mode.analyse(self._runs())
-        if verdict is None:
+        if not len(self._runs.measured):
             raise RuntimeError("No run has a result yet; call ask and tell first.")
-        return verdict
+        self._latest = self._latest or self._mode.analyse(self._runs)
+        return self._latest
 
-    def _allowed(self) -> Floats:
-        """Return a factor on each weight: 0 if ``unique`` bars it, small if it only ever failed."""
-        rows = self._place[self.ledger.rows]
-        failures = np.bincount(rows[self.ledger.failed], minlength=len(self._order))
-        failures[rows[self.ledger.measured]] = 0
-        allowed: Floats = 0.01 ** np.minimum(failures**2, 16)
-        if self._unique:
-            allowed[rows] = 0
+    def _allowed(self, runs: Ledger) -> Floats:
+        """Return a factor on each weight: 0 if a row is barred, small if it only ever failed."""
+        is_open = self.catalogue.open
+        failures = np.bincount(runs.rows[runs.failed], minlength=len(is_open))
+        failures[runs.rows[runs.measured]] = 0
+        allowed: Floats = is_open * 0.01 ** np.minimum(failures**2, 16)
+        if self.setup.unique:
+            allowed[runs.rows] = 0
         return allowed
 
     def _prediction(self, estimates: Estimates) -> Prediction:
-        centre, *ends = (self._sign * part for part in estimates)
+        centre, *ends = (self.setup.sign * part for part in estimates)
         return Prediction(*map(self._tensor, (centre, np.minimum(*ends), np.maximum(*ends))))
 
     def _tensor(self, array: Any) -> Tensor:
-        return torch.tensor(array, device=self._shuffled.device)
+        import torch  # Recording results needs no tensors, and should not wait for this import.
 
-
-def _pool(
-    choices: Tensor | None,
-    bounds: Tensor | None,
-    assumptions: Assumptions | None,
-    budget: int,
-    tolerance: float | None,
-) -> tuple[Tensor, float]:
-    """Return the candidates, and how much better a point between them can be."""
-    if (choices is None) == (bounds is None):
-        raise ValueError("Give either choices or bounds.")
-    if bounds is None:
-        return checks.points("choices", choices), 0.0
-    if assumptions is None:
-        raise ValueError("bounds needs assumptions. Without them, pass a pool as choices.")
-    return covering_grid(bounds, assumptions, budget, tolerance)
+        return torch.tensor(array, device=self.setup.device)

@@ -46,3 +46,10 @@ def growing_rounds(budget: int, rounds: int | None) -> list[int]:
 def shuffled_rows(size: int, seed: int) -> Rows:
     """Return the pool's order for a seed: ties go to the first, which must not be a file's top."""
     return np.random.default_rng(checks.count("seed", seed, least=0)).permutation(size)
+
+
+def extended(sizes: list[int], opened: int, more: int, batch_size: int | None) -> list[int]:
+    """Return the rounds with ``more`` runs added; those already opened stay as they are."""
+    if batch_size is None:
+        return sizes + even_rounds(more, None, math.ceil(more / max(sizes)))
+    return sizes[:opened] + even_rounds(sum(sizes[opened:]) + more, batch_size, None)

@@ -6,7 +6,6 @@ that running averages of the sums A and b give in closed form.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -15,7 +14,7 @@ from gpytorch.likelihoods import GaussianLikelihood
 from torch import Tensor
 
 from ..numerics.kernels import Matern
-from ..numerics.linalg import cholesky, plus_diagonal
+from ..numerics.running_sums import RunningSums
 from .kernels import as_kernel
 
 _STEPS = 70
@@ -42,33 +41,23 @@ def fit_on_minibatches(model: Any, sample: Callable[[int], Any]) -> None:
         betas=(0.8, 0.95),
     )
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda s: min(1, 2 - 2 * s / _STEPS))
-    fresh = min(0.5, _BATCH / (_MEMORY * len(start)))
-    A = start.new_zeros(len(start), len(start)).double()
-    b = A[0].clone()
+    sums = RunningSums(min(0.5, _BATCH / (_MEMORY * len(start))), _BATCH / n)
     for step in range(_STEPS):
         part = sample(_BATCH)
         part._inducing_points = points()
         prior = part.sparse_prior()
         data = part.observations(part.as_trained(part.train_inputs[0]), part.train_targets)
-        features = prior.kernel.embed(data.X)
-        phi = prior.basis(features)
-        with torch.no_grad():
-            share, typical = max(fresh, 1 / (step + 1)), data.noise.mean()
-            weighted = phi.T * (typical / data.noise)
-            A.lerp_(weighted @ phi, share)
-            b.lerp_(weighted @ data.y.double(), share)
-            # The prior counts for as much as it would against the rows that the sums remember.
-            ridge = typical * max(share / 2, _BATCH / n)
-            mean = torch.cholesky_solve(b[:, None], cholesky(plus_diagonal(A, ridge)))[:, 0]
-        misfit = (data.y - phi @ mean).square() + prior.kernel.diagonal(features)
-        misfit = misfit - phi.square().sum(-1)
+        misfit, through_kernel = sums.step(prior, data)
         if step == 0 and type(model.likelihood) is GaussianLikelihood:
-            data = replace(data, noise=steps.raise_noise(misfit.mean().detach()))
+            steps.raise_noise(misfit.mean().detach())
+            continue
         log_prior = sum(
             prior.log_prob(value(module)).sum()
             for _, module, prior, value, _ in model.named_priors()
         )
-        loss = 0.5 * (misfit / data.noise + data.noise.log()).mean() - log_prior / n
+        loss = (
+            0.5 * (misfit / data.noise + data.noise.log()).mean() + through_kernel - log_prior / n
+        )
         optimiser.zero_grad()
         if loss.requires_grad:
             loss.backward()
@@ -86,12 +75,10 @@ class _RelativeSteps:
         self._parameters = [(p, *bounds.get(name, (None, None))) for name, p in parameters.items()]
         self.proxies = [torch.zeros_like(p, requires_grad=True) for p in parameters.values()]
 
-    def raise_noise(self, misfit: Tensor) -> Tensor:
+    def raise_noise(self, misfit: Tensor) -> None:
         """Start the noise where the bound wants it: it has to absorb what the points miss."""
         if self._likelihood.raw_noise.requires_grad:
             self._likelihood.noise = self._likelihood.noise.detach().clamp_min(misfit)
-        noise: Tensor = self._likelihood.noise
-        return noise
 
     @torch.no_grad()
     def take(self, optimiser: torch.optim.Optimizer) -> None:

@@ -19,7 +19,7 @@ from .minibatch_fit import fit_on_minibatches
 EXACT_ROWS = 1024
 """Up to this many rows, the first stage takes them all."""
 
-_FIRST_ROWS = 512
+_FIRST_ROWS = 256
 _WORK = 2**29  # The second stage takes this many rows times m², but at least 4 m rows.
 _LOSSY = 0.001  # A mean residual above this share of the noise calls for all rows.
 _JUDGED_ROWS = 4096

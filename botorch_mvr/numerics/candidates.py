@@ -13,7 +13,8 @@ from .kernels import Kernel
 from .linalg import chunks
 from .picks import Floats, Rows
 
-_CACHED_ENTRIES = 2**22
+_CACHED_ENTRIES = 2**23
+_SAMPLED = 256
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class Candidates:
 
     @cached_property
     def _embedded(self) -> Tensor | None:
-        return self.kernel.embed(self.X) if self.X.numel() <= _CACHED_ENTRIES else None
+        entries = len(self.X) * self.kernel.embed(self.X[:_SAMPLED]).shape[-1]
+        return self.kernel.embed(self.X) if entries <= _CACHED_ENTRIES else None
 
     def features(self, rows: Rows) -> Tensor:
         """Return the features of a few rows."""

@@ -1,7 +1,7 @@
 """What the numerics need of a kernel, and a fused form of the usual ones."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
 import torch
@@ -115,36 +115,35 @@ class Matern:
             norm = norm * (1 - 1e-14)
         return torch.cat([x, norm, torch.ones_like(norm), codes.expand(*x.shape[:-1], -1)], -1)
 
-    def squared_distances(self, A: Tensor, B: Tensor, dtype: torch.dtype = torch.float64) -> Tensor:
-        """Return the stretched squared distances, taken in the precision of A."""
+    def numeric_distances(self, A: Tensor, B: Tensor, dtype: torch.dtype = torch.float64) -> Tensor:
+        """Return the stretched squared distances in the numeric columns, in the precision of A."""
         d = A.shape[-1] - len(self._steps) - 2
-        if d:
-            dual = torch.cat([-2 * B[..., :d], B[..., d + 1 : d + 2], B[..., d : d + 1]], -1)
-            squared = inner_products(A[..., : d + 2], dual.to(A.dtype)).to(dtype)
-        else:
-            squared = A.new_zeros(len(A), len(B), dtype=dtype)
+        if not d:
+            return A.new_zeros(len(A), len(B), dtype=dtype)
+        dual = torch.cat([-2 * B[..., :d], B[..., d + 1 : d + 2], B[..., d : d + 1]], -1)
+        return inner_products(A[..., : d + 2], dual.to(A.dtype)).to(dtype)
+
+    def differences(self, A: Tensor, B: Tensor, like: Tensor) -> Iterator[tuple[float, Tensor]]:
+        """For each column of codes, yield its squared step and a reused mask of differences."""
         if self._steps:
-            differ = torch.empty_like(squared)
-            codes = (side[:, d + 2 :].T.to(dtype).contiguous() for side in (A, B))
+            differ = torch.empty_like(like)
+            codes = (side[:, -len(self._steps) :].T.to(like.dtype).contiguous() for side in (A, B))
             for step, a, b in zip(self._steps, *codes, strict=True):
-                squared.add_(torch.ne(a[:, None], b, out=differ), alpha=step)
-        return squared
+                yield step, torch.ne(a[:, None], b, out=differ)
 
     def lengthscale_slopes(self, A: Tensor, by_squared: Tensor) -> Tensor:
         """Turn symmetric derivatives by A's squared distances into ones by log length scale."""
-        d = A.shape[-1] - len(self._steps) - 2
-        x, codes = A[:, :d], A[:, d + 2 :].T.contiguous()
+        x = A[:, : A.shape[-1] - len(self._steps) - 2]
         numeric = 2 * (by_squared.sum(0) @ x.square() - (by_squared @ x * x).sum(0))
-        differ = torch.empty_like(by_squared)
-        levels = [
-            step * float(torch.ne(code[:, None], code, out=differ).mul_(by_squared).sum())
-            for step, code in zip(self._steps, codes, strict=True)
-        ]
-        return -2 * torch.cat([numeric, numeric.new_tensor(levels)])
+        differences = self.differences(A, A, by_squared)
+        levels = [step * differ.mul_(by_squared).sum() for step, differ in differences]
+        return -2 * torch.hstack([numeric, *levels])
 
     def cross(self, A: Tensor, B: Tensor, dtype: torch.dtype = torch.float64) -> Tensor:
         """Return the covariances."""
-        squared = self.squared_distances(A, B, dtype)
+        squared = self.numeric_distances(A, B, dtype)
+        for step, differ in self.differences(A, B, squared):
+            squared.add_(differ, alpha=step)
         if squared.requires_grad or self.scale.requires_grad or self.scale.ndim:
             return _Profile.apply(squared, self.nu) * self.scale.to(dtype)[..., None, None]
         return profile(squared, self.nu, float(self.scale))

@@ -1,19 +1,33 @@
 """The S-BPE loop with DataFrames in and out."""
 
-from dataclasses import dataclass
-from typing import Any
+from __future__ import annotations
 
-import gpytorch
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from .. import checks
-from ..bounds import Assumptions
-from ..loop import SBPE, Best, Prediction
+from ..loop import SBPE, Best, Prediction, state
+from ..numerics.picks import Rows
+from . import store
 from .encoding import Encoding
+from .outcomes import FAILED, one_column, outcomes, variances
 
-FAILED = "failed"
+if TYPE_CHECKING:
+    from gpytorch.kernels import Kernel
+
+    from ..bounds import Assumptions
+
 _OWN_COLUMNS = ("run_id", "candidate")
+
+NamedConstraint = tuple[Sequence[Hashable], Sequence[float], float]
 
 
 @dataclass(frozen=True)
@@ -21,6 +35,17 @@ class BestRow(Best):
     """The recommendation, with its ``row`` of the candidate table."""
 
     row: pd.Series
+
+
+@dataclass(frozen=True)
+class Told:
+    """How many rows of a plate were new results, new failures, corrections, old news or empty."""
+
+    measured: int
+    failed: int
+    corrected: int
+    known: int
+    empty: int
 
 
 class Campaign:
@@ -32,11 +57,16 @@ class Campaign:
         >>> plate["yield"] = measure(plate)
         >>> campaign.tell(plate)
         >>> campaign.best().row
+
+    Attributes:
+        loop: The `SBPE` that does the work.
+        encoding: How rows become its points.
+        corrections: The run id and the former value of each result that was replaced.
     """
 
     def __init__(
         self,
-        candidates: pd.DataFrame,
+        candidates: pd.DataFrame | Mapping[Any, Any],
         target: str,
         *,
         budget: int,
@@ -45,134 +75,275 @@ class Campaign:
         seed: int = 0,
         minimize: bool = False,
         unique: bool = False,
-        covar_module: gpytorch.kernels.Kernel | None = None,
+        labels: Sequence[Hashable] = (),
+        inequality_constraints: Sequence[NamedConstraint] = (),
+        equality_constraints: Sequence[NamedConstraint] = (),
+        covar_module: Kernel | None = None,
         tolerance: float | None = None,
         assumptions: Assumptions | None = None,
     ) -> None:
-        """Set up a campaign. The keyword arguments are those of `SBPE`.
+        """Set up a campaign. Most keyword arguments are those of `SBPE`.
 
         Args:
             candidates: A row for each thing that can be run. Numeric columns are quantities;
-                text, boolean and categorical ones are unordered levels.
+                text, boolean and categorical ones are unordered levels. Or a dict that gives
+                each factor a list of levels or a `Range`; all combinations are then candidates.
             target: The name of the outcome. If the table has that column, it is ignored.
             budget: The number of runs in all, failed ones included.
             batch_size: The runs in each plate.
             rounds: The number of plates.
-            seed: Fixes the first plate and the order of ties.
+            seed: Fixes every random choice.
             minimize: Look for the smallest outcome.
             unique: Run no candidate twice.
-            covar_module: A kernel on the table's columns, with levels coded 0, 1, ... in
-                order of appearance.
+            labels: Columns of the table, such as IDs, that appear on plates but are no factors.
+            inequality_constraints: With factors, tuples (names, coefficients, rhs) that stand for
+                ``sum(coefficients * values) >= rhs``.
+            equality_constraints: The same with ``==``.
+            covar_module: A kernel on the factors, with levels coded 0, 1, ... in order of
+                appearance.
             tolerance: Stop after a plate once ``regret_bound`` is at most this.
             assumptions: Prove the bound from these. Their kernel sees the columns as
                 ``covar_module`` would.
         """
-        if not isinstance(candidates, pd.DataFrame):
-            raise TypeError(f"candidates must be a DataFrame, not a {type(candidates).__name__}.")
-        self.target, self._minimize = target, minimize
-        self._table = candidates.drop(columns=target, errors="ignore").copy()
+        self.target, self.corrections = target, list[tuple[int, float]]()
+        choices = factors = None
+        if isinstance(candidates, pd.DataFrame):
+            self._table = candidates.drop(columns=target, errors="ignore").copy()
+        elif isinstance(candidates, Mapping):
+            self._table = pd.DataFrame(columns=list(candidates))
+        else:
+            raise TypeError(
+                f"candidates must be a DataFrame or a dict, not a {type(candidates).__name__}."
+            )
         names = pd.Index([*_OWN_COLUMNS, *self._table.columns, target])
         if names.has_duplicates:
             raise ValueError(
                 f"A plate would have the column {names[names.duplicated()][0]!r} twice; rename it."
             )
-        if self._table.empty:
+        for name in labels:
+            if name not in self._table.columns or not len(self._table):
+                raise ValueError(f"labels names {name!r}, which is no column of a table.")
+        if isinstance(candidates, Mapping):
+            self.encoding, factors = Encoding.of_factors(candidates)
+        elif self._table.drop(columns=list(labels)).empty:
             raise ValueError(
-                "candidates is empty; it needs a row, and a column besides the target."
+                "candidates is empty; it needs a row, and a factor besides the target."
             )
-        self._encoding = Encoding(self._table)
-        self._loop = SBPE(
-            self._encoding(self._table),
+        else:
+            self.encoding = Encoding.of_table(self._table.drop(columns=list(labels)))
+            choices = self.encoding.encode(self._table)
+        self.loop = SBPE(
+            choices,
+            factors=factors,
+            inequality_constraints=list(map(self._by_position, inequality_constraints)),
+            equality_constraints=list(map(self._by_position, equality_constraints)),
             budget=budget,
             batch_size=batch_size,
             rounds=rounds,
             seed=seed,
             minimize=minimize,
             unique=unique,
-            cat_dims=self._encoding.cat_dims,
+            cat_dims=self.encoding.cat_dims,
             covar_module=covar_module,
             tolerance=tolerance,
             assumptions=assumptions,
         )
 
+    def _by_position(self, constraint: NamedConstraint) -> tuple[list[int], Sequence[float], float]:
+        names, coefficients, rhs = constraint
+        for name in names:
+            if name not in self.encoding.columns or name in self.encoding.levels:
+                raise ValueError(f"A constraint names {name!r}, which is no numeric factor.")
+        return list(map(self.encoding.columns.index, names)), coefficients, rhs
+
     @property
     def done(self) -> bool:
         """Whether all runs are in, and the budget is spent or ``tolerance`` is met."""
-        return self._loop.done
+        return self.loop.done
 
     def ask(self) -> pd.DataFrame:
         """Return the outstanding runs: run_id, candidate, the table's columns, an empty target."""
-        return self._runs(self._loop.ask().ids.numpy())
+        return self._runs(self.loop.outstanding())
 
-    def tell(self, plate: pd.DataFrame) -> None:
+    def tell(
+        self, plate: pd.DataFrame, *, sd: Hashable | None = None, correct: bool = False
+    ) -> Told:
         """Record the results in a table with run_id and the target. All are taken, or none.
 
-        An empty cell leaves its run pending, and the word ``failed`` marks a failed run.
+        Args:
+            plate: An empty cell leaves its run pending, and the word ``failed`` marks a failed run.
+            sd: A column with the standard deviation of each result's noise, where that is known.
+            correct: Replace results that were told before.
         """
-        for name in ("run_id", self.target):
-            if list(plate.columns).count(name) != 1:
-                raise ValueError(f"The plate needs one column {name!r}; it has {list(plate)}.")
-        cells = plate[self.target]
-        words = cells.astype("string").str.strip().str.lower().fillna("")
-        values = cells.where(~words.isin(["", FAILED])).to_numpy(object, na_value=np.nan)
-        ids = pd.to_numeric(plate["run_id"], errors="coerce").to_numpy(float, na_value=np.nan)
-        told = (words != "").to_numpy()
-        if np.isnan(ids[told]).any():
-            raise ValueError(f"Unknown run id {plate['run_id'][told & np.isnan(ids)].iloc[0]!r}.")
-        pairs = zip(ids[told], values[told], strict=True)
-        self._loop.tell(ids[told], [self._number(run, cell) for run, cell in pairs])
+        given = one_column(plate, "run_id")
+        places = [f"Run {run}" for run in given]
+        filled, values = outcomes(one_column(plate, self.target), places)
+        ids = pd.to_numeric(given, errors="coerce").to_numpy(float, na_value=np.nan)
+        if np.isnan(ids[filled]).any():
+            raise ValueError(f"Unknown run id {given[filled & np.isnan(ids)].iloc[0]!r}.")
+        ledger = self.loop.ledger
+        told, first = np.unique(ledger.known_ids(ids[filled]), return_index=True)
+        old, new = ledger[told], values[filled][first]
+        self.loop.tell(
+            ids[filled], values[filled], variances(plate, sd, places)[filled], correct=correct
+        )
+        changed = old.told & ~np.isclose(old.values, new, 0, 0, equal_nan=True)
+        self.corrections += zip(told[changed].tolist(), old.values[changed].tolist(), strict=True)
+        kinds = (
+            ~old.told & ~np.isnan(new),
+            ~old.told & np.isnan(new),
+            changed,
+            old.told & ~changed,
+            ~filled,
+        )
+        return Told(*(int(kind.sum()) for kind in kinds))
 
-    def _number(self, run: float, cell: Any) -> float:
-        try:
-            if isinstance(cell, str) and np.isnan(float(cell)):
-                raise ValueError  # The text "nan" could mean pending or failed.
-            return float(cell)
-        except (TypeError, ValueError):
-            raise ValueError(
-                f"Run {run:.15g}: {self.target} is {cell!r}, not a number. Leave it empty if the "
-                f'run is pending, or write "{FAILED}".'
-            ) from None
+    def add(self, runs: pd.DataFrame, *, sd: Hashable | None = None) -> None:
+        """Record earlier results, or any runs that were not asked for. They use no budget.
+
+        Args:
+            runs: The factors and the target; rows with an empty target are passed over. A row
+                that is no candidate informs the model, but is never proposed or recommended.
+            sd: As in `tell`.
+        """
+        places = [f"Row {row}" for row in range(len(runs))]
+        filled, values = outcomes(one_column(runs, self.target), places)
+        encoding = self.encoding.knowing(runs[filled])
+        self.loop.add(
+            encoding.encode(runs[filled]), values[filled], variances(runs, sd, places)[filled]
+        )
+        self.encoding = encoding
+
+    def already_added(self, runs: pd.DataFrame) -> NDArray[np.bool_]:
+        """Tell which rows with a result match, one for one, runs that `add` has recorded."""
+        ledger, catalogue = self.loop.ledger, self.loop.catalogue
+        rows = catalogue.find(self.encoding.encode(runs))
+        values = outcomes(runs[self.target], runs.index)[1]
+        old = ledger[~ledger.asked]
+        left = Counter(
+            zip(catalogue.place[old.rows].tolist(), map(repr, old.values.tolist()), strict=True)
+        )
+        found = np.zeros(len(runs), bool)
+        for i, key in enumerate(zip(rows.tolist(), map(repr, values.tolist()), strict=True)):
+            found[i], left[key] = left[key] > 0, left[key] - 1
+        return found
+
+    def close_round(self) -> None:
+        """Stop waiting for the outstanding runs. They use up budget, and can be told later."""
+        self.loop.close_round()
+
+    def exclude(self, candidates: Any) -> None:
+        """Never propose or recommend these candidate numbers again. Their results stay in use."""
+        self.loop.exclude(candidates)
+
+    def raise_budget(self, budget: int) -> None:
+        """Go on to this many runs in all, also after the campaign has spent its budget."""
+        self.loop.raise_budget(budget)
 
     def best(self) -> BestRow:
         """Return the recommendation, from all results so far."""
-        best = self._loop.best()
-        return BestRow(**vars(best), row=self._table.iloc[best.index].copy())
+        best = self.loop.best()
+        if best.index is not None and best.index < len(self._table):
+            return BestRow(**vars(best), row=self._table.iloc[best.index].copy())
+        row = self.encoding.decode(best.X[None].numpy()).astype(object).iloc[0]
+        return BestRow(**vars(best), row=row.rename(best.index))
 
     def survivors(self) -> pd.DataFrame:
         """Return the candidates that could still be the best."""
-        return self._candidates(self._loop.survivors().numpy())
+        return self.candidates(self.loop.survivors().numpy())
 
     def top(self, k: int = 10) -> pd.DataFrame:
         """Return the k candidates with the best estimates, measured or not, with intervals."""
-        estimates = self._estimates(self._loop.predict())
-        ranked = estimates.sort_values("mean", ascending=self._minimize, kind="stable")
+        catalogue = self.loop.catalogue
+        estimates = self._estimates(self.loop.predict())[catalogue.open[catalogue.place]]
+        ranked = estimates.sort_values("mean", ascending=self.loop.setup.minimize, kind="stable")
         leaders = ranked.head(checks.count("k", k))
         rows = leaders.index.to_numpy()
-        return pd.concat([self._candidates(rows), leaders.reset_index(drop=True)], axis=1)
+        return pd.concat([self.candidates(rows), leaders.reset_index(drop=True)], axis=1)
 
     def predict(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return mean, lower and upper for each row of any table with the candidates' columns."""
-        return self._estimates(self._loop.predict(self._encoding(table))).set_axis(table.index)
+        return self._estimates(self.loop.predict(self.encoding.encode(table))).set_axis(table.index)
 
     @property
     def history(self) -> pd.DataFrame:
-        """Every run so far, with its round and its status: pending, measured or failed."""
-        ledger = self._loop.ledger
-        status = np.where(np.isnan(ledger.values), FAILED, "measured")
-        extra = {"round": ledger.rounds, "status": np.where(ledger.told, status, "pending")}
-        return pd.concat([self._runs(np.arange(len(status))), pd.DataFrame(extra)], axis=1)
+        """Every run so far, with its round (0 if it was not asked for) and its status."""
+        ledger = self.loop.ledger
+        kinds = [~np.isnan(ledger.values), ledger.told, ledger.skipped]
+        status = np.select(kinds, ["measured", FAILED, "skipped"], "pending")
+        extra = pd.DataFrame({"round": ledger.rounds * ledger.asked, "status": status})
+        return pd.concat([self._runs(np.arange(len(status))), extra], axis=1)
 
-    def _candidates(self, rows: np.ndarray) -> pd.DataFrame:
-        table = self._table.iloc[rows].reset_index(drop=True)
-        table.insert(0, "candidate", rows)
-        return table
+    def candidates(self, numbers: Rows) -> pd.DataFrame:
+        """Return the candidates with these numbers."""
+        listed, catalogue = numbers < len(self._table), self.loop.catalogue
+        parts = [self._table.iloc[numbers[listed]].set_axis(np.flatnonzero(listed))]
+        if not listed.all():
+            others = self.encoding.decode(catalogue.X[catalogue.place[numbers[~listed]]])
+            parts = [*parts[: int(listed.any())], others.set_axis(np.flatnonzero(~listed))]
+        table = pd.concat(parts).sort_index().reindex(columns=self._table.columns)
+        table.insert(0, "candidate", numbers)
+        return table.reset_index(drop=True)
 
-    def _runs(self, ids: np.ndarray) -> pd.DataFrame:
-        table = self._candidates(self._loop.ledger.rows[ids])
+    def _runs(self, ids: Rows) -> pd.DataFrame:
+        ledger = self.loop.ledger
+        table = self.candidates(ledger.rows[ids])
         table.insert(0, "run_id", ids)
-        table[self.target] = self._loop.ledger.values[ids]
+        table[self.target] = ledger.values[ids]
         return table
 
     @staticmethod
     def _estimates(prediction: Prediction) -> pd.DataFrame:
         return pd.DataFrame({name: part.numpy() for name, part in vars(prediction).items()})
+
+    def _repr_html_(self) -> str:
+        from .summary import as_html
+
+        return as_html(self)
+
+    def save(self, path: str | PathLike[str], *, replace: store.Replace = "earlier") -> None:
+        """Write the campaign to one SQLite file: all of it, or nothing.
+
+        Args:
+            path: A file that is no campaign is never replaced.
+            replace: Which campaign the file may hold already: ``"nothing"``; an ``"earlier"``
+                state of this one, so that no result is lost; or ``"any"``.
+        """
+        with store.opened(path, "create") as file:
+            file.write(self._saved(), replace)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], *, kernel: Kernel | None = None) -> Campaign:
+        """Read a saved campaign. A custom kernel must be passed again, as it was first given."""
+        with store.opened(path, "read") as file:
+            return cls._restored(file, kernel)
+
+    @classmethod
+    @contextmanager
+    def edit(cls, path: str | PathLike[str], *, kernel: Kernel | None = None) -> Iterator[Campaign]:
+        """Load a campaign, and save it after the block. Other writers wait until then."""
+        with store.opened(path, "write") as file:
+            campaign = cls._restored(file, kernel)
+            yield campaign
+            file.write(campaign._saved(), "any")
+
+    def _saved(self) -> store.Saved:
+        settings = state.settings_of(self.loop) | {"target": self.target}
+        progress = state.progress_of(self.loop) | {"corrections": self.corrections}
+        return store.Saved(self._table, self.encoding, settings, progress, self.loop.ledger)
+
+    @classmethod
+    def _restored(cls, file: store.File, kernel: Kernel | None) -> Campaign:
+        saved, campaign = file.read(), cls.__new__(cls)
+        settings = dict(saved.settings)
+        campaign.target, campaign.encoding = settings.pop("target"), saved.encoding
+        campaign._table = saved.table
+        campaign.corrections = [(run, value) for run, value in saved.progress["corrections"]]
+        try:
+            arguments = state.arguments(settings, len(saved.encoding.columns), kernel)
+        except ValueError as error:
+            raise ValueError(f"{file.path} cannot be loaded: {error}.") from None
+        choices = saved.encoding.encode(saved.table) if len(saved.table) else None
+        campaign.loop = SBPE(choices, **arguments)
+        state.resume(campaign.loop, saved.progress, saved.ledger)
+        return campaign

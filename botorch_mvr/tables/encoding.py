@@ -1,44 +1,94 @@
-"""Turn a table's numeric and text columns into a tensor of numbers and level codes."""
+"""Turn a table's numeric and text columns into numbers and level codes, and back."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
-from torch import Tensor
 
+from ..loop import Range
 from ..numerics.picks import Floats
 
-NUMERIC_SHARE = 0.8
-"""A text column in which this share of the cells are numbers is a numeric column with typos."""
+NUMERIC_SHARE = 0.5
+"""A text column in which more than this share of the cells are numbers has typos."""
 
 
+@dataclass(frozen=True)
 class Encoding:
-    """Remembers which columns of a table are numeric, and the levels of the others.
+    """The factors' names, the levels of those that are not numeric, and which are whole numbers."""
 
-    Attributes:
-        cat_dims: The positions of the columns that become level codes.
-    """
+    columns: list[Hashable]
+    levels: dict[Hashable, list[Any]]
+    whole: list[Hashable]
 
-    def __init__(self, table: pd.DataFrame) -> None:
-        self._columns = list(table.columns)
-        self._levels: dict[Hashable, pd.Index] = {
-            name: pd.Index(column.dropna().unique()).astype(object)
+    @classmethod
+    def of_table(cls, table: pd.DataFrame) -> "Encoding":
+        """Return the encoding of a table; levels are coded in order of appearance."""
+        levels = {
+            name: column.dropna().unique().tolist()
             for name, column in table.items()
             if not _holds_numbers(column)
         }
-        self.cat_dims = [i for i, name in enumerate(self._columns) if name in self._levels]
+        return cls(list(table.columns), levels, list(table.select_dtypes("integer").columns))
 
-    def __call__(self, table: pd.DataFrame) -> Tensor:
-        """Encode a table with these columns. A level that is new gets a code of its own."""
-        missing = [name for name in self._columns if name not in table.columns]
+    @classmethod
+    def of_factors(cls, factors: Mapping[Any, Any]) -> tuple["Encoding", list[Range | list[float]]]:
+        """Return the encoding of ranges and lists of levels, and the same factors in it."""
+        encoding, coded = cls(list(factors), {}, []), list[Range | list[float]]()
+        for name, factor in factors.items():
+            if isinstance(factor, range) and len(factor):
+                factor = Range(*sorted((factor[0], factor[-1])), step=abs(factor.step))
+            if isinstance(factor, Range):
+                whole = isinstance(factor.step, Integral) and isinstance(factor.low, Integral)
+            else:
+                column = _levels(name, factor)
+                whole = column.dtype.kind == "i"
+                if not _holds_numbers(column):
+                    encoding.levels[name] = column.dropna().unique().tolist()
+                factor = encoding._encode(column).tolist()
+            coded.append(factor)
+            encoding.whole.extend([name] * whole)
+        return encoding, coded
+
+    @property
+    def cat_dims(self) -> list[int]:
+        """The positions of the columns that become level codes."""
+        return [i for i, name in enumerate(self.columns) if name in self.levels]
+
+    def knowing(self, table: pd.DataFrame) -> "Encoding":
+        """Return this encoding with the new levels of a table added."""
+        self._require(table)
+        levels = {
+            name: list(dict.fromkeys([*known, *table[name].dropna().unique().tolist()]))
+            for name, known in self.levels.items()
+        }
+        return Encoding(self.columns, levels, self.whole)
+
+    def _require(self, table: pd.DataFrame) -> None:
+        missing = [name for name in self.columns if name not in table.columns]
         if missing:
             raise ValueError(f"The table lacks the column {missing[0]!r}.")
-        return torch.from_numpy(np.stack([self._encode(table[c]) for c in self._columns], -1))
+
+    def encode(self, table: pd.DataFrame) -> Floats:
+        """Encode a table with these columns. A level that is unknown gets the code -1."""
+        self._require(table)
+        return np.stack([self._encode(table[name]) for name in self.columns], -1)
+
+    def decode(self, X: Floats) -> pd.DataFrame:
+        """Invert `encode`."""
+        table = pd.DataFrame(X, columns=self.columns)
+        for name, column in table.items():
+            if name in self.levels:
+                table[name] = pd.Series(self.levels[name]).take(column.to_numpy(int)).to_numpy()
+            elif name in self.whole and (column % 1 == 0).all():
+                table[name] = column.astype(int)
+        return table
 
     def _encode(self, column: pd.Series) -> Floats:
-        if column.name in self._levels:
+        if column.name in self.levels:
             _refuse(
                 column,
                 column.isna().to_numpy(),
@@ -46,7 +96,8 @@ class Encoding:
                 "keep_default_na=False",
             )
             codes, seen = pd.factorize(column)
-            return self._levels[column.name].get_indexer(seen)[codes].astype(np.float64)
+            known = pd.Index(self.levels[column.name], dtype=object)
+            return known.get_indexer(pd.Index(seen, dtype=object))[codes].astype(np.float64)
         numbers = pd.to_numeric(column, errors="coerce").to_numpy(np.float64, na_value=np.nan)
         _refuse(
             column,
@@ -57,15 +108,26 @@ class Encoding:
         return numbers
 
 
+def _levels(name: Hashable, factor: Any) -> pd.Series:
+    if isinstance(factor, str) or not hasattr(factor, "__len__") or not len(factor):
+        raise ValueError(f"Factor {name!r} must be a Range or a list of levels, not {factor!r}.")
+    if isinstance(factor, tuple) and len(factor) == 2 and all(isinstance(v, Real) for v in factor):
+        raise ValueError(
+            f"Factor {name!r} could be a range or two levels. Write Range{factor} or "
+            f"{list(factor)}."
+        )
+    return pd.Series(sorted(factor, key=str) if isinstance(factor, set) else factor, name=name)
+
+
 def _holds_numbers(column: pd.Series) -> bool:
-    """Tell whether a column is numeric; one with a few typos still is, and gets refused."""
+    """Tell whether a column is numeric; one with typos still is, and gets refused."""
     if isinstance(column.dtype, pd.CategoricalDtype) or is_bool_dtype(column):
         return False
     if is_numeric_dtype(column):
         return True
     counts = column.value_counts()
     numeric = pd.to_numeric(pd.Series(counts.index.astype(str)), errors="coerce").notna()
-    return bool(counts[numeric.to_numpy()].sum() >= NUMERIC_SHARE * counts.sum())
+    return bool(counts[numeric.to_numpy()].sum() > NUMERIC_SHARE * counts.sum())
 
 
 def _refuse(column: pd.Series, bad: np.ndarray, why: str) -> None:

@@ -75,7 +75,9 @@ def replay(
             campaign.tell(plate)
             runs += len(plate)
             best, rival = campaign.best(), _random_search(table, runs, minimize, theirs)
-            yield Round(runs, best, len(campaign.survivors()), table.truth[best.index], rival)
+            yield Round(
+                runs, best, len(campaign.survivors()), table.truth[best.index].item(), rival
+            )
 
     return rounds()
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from botorch_mvr import SBPE, Assumptions, Campaign, runs_needed
-from botorch_mvr.loop import certified_round
+from botorch_mvr.loop.certified import round as certified_round
 from botorch_mvr.loop.schedule import growing_rounds
 from tests import oracle, rkhs, zoo
 
@@ -90,7 +90,7 @@ def test_a_round_is_mvr_on_the_survivors_and_is_analysed_alone():
     errors = torch.cat([torch.eye(len(at)), -z])
     gap = errors - errors[:, leader, None]
     bias = (gap.T @ oracle.dense(KERNEL, torch.cat([at, batch.X])) @ gap).diagonal().sqrt()
-    c = 0.1 * math.sqrt(2 * math.log(len(at) / (0.9 * 0.05 / 2)))
+    c = 0.1 * math.sqrt(2 * math.log(len(at) / (0.9 * 0.95 * 0.05 / 2)))
     ahead = y @ z - (y @ z)[leader] + 2 * bias + c * gap[len(at) :].norm(dim=0)
     assert torch.equal(loop.survivors(), alive[ahead >= 0])
     assert loop.best().index == alive[leader]
@@ -139,7 +139,7 @@ def test_an_open_round_proves_nothing_and_failed_runs_are_named():
     assert (loop.best().regret_bound, loop.best().lower) == (math.inf, -math.inf)
     loop.tell(batch.ids[:5], [math.nan] * 5)
     assert loop.best().regret_bound < 2
-    assert "5 failed runs" in loop.best().note
+    assert "5 failed or skipped runs" in loop.best().note
 
 
 @pytest.mark.parametrize(
@@ -183,8 +183,7 @@ def test_a_certificate_on_a_box_covers_the_points_between_the_grid():
     [
         ({"bounds": torch.tensor([[0.0] * 8, [1.0] * 8])}, "No grid"),
         ({"bounds": torch.tensor([[1.0], [0.0]])}, "lower ends first"),
-        ({"bounds": torch.tensor([[0.0], [1.0]]), "assumptions": None}, "needs assumptions"),
-        ({}, "either choices or bounds"),
+        ({"factors": [range(1000)] * 2}, "must be a pool"),
         ({"choices": POOL, "unique": True}, "needs rounds=1"),
         ({"choices": POOL, "covar_module": KERNEL}, "not both"),
     ],

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from botorch_mvr import SBPE
-from botorch_mvr.loop import learned, surrogate
+from botorch_mvr.loop.learned import mode, surrogate
 from tests import oracle, zoo
 
 POOL = zoo.rand(400, 2)
@@ -174,7 +174,8 @@ def test_failed_runs_use_budget_and_are_not_asked_for_again_and_again():
         batch = loop.ask()
         loop.tell(batch.ids, truth(batch.X).where(~torch.isin(batch.index, broken), torch.nan))
     assert len(loop.ledger.rows) == 160
-    assert 0 < len(loop.ledger.failed) <= 12
+    failed = loop.ledger[loop.ledger.failed]
+    assert 0 < len(set(zip(failed.rows, failed.rounds, strict=True))) <= 5
     assert loop.best().index not in broken
 
 
@@ -203,7 +204,7 @@ def test_large_campaigns_go_sparse_and_to_fixed_rank(monkeypatch):
     monkeypatch.setattr(surrogate, "EXACT_CANDIDATES", 60)
     monkeypatch.setattr(surrogate, "_LEADERS", 20)
     monkeypatch.setattr(surrogate, "_SPREAD_OUT", 20)
-    monkeypatch.setattr(learned, "EXACT_BATCH", 50)
+    monkeypatch.setattr(mode, "EXACT_BATCH", 50)
     loop = small(budget=900, batch_size=300)
     best = loop.run(noisy())
     assert len(loop._verdict().surrogate.coefficients) <= 40
@@ -242,7 +243,7 @@ def test_a_bad_tell_changes_nothing(ids, Y, message):
         ({"choices": POOL / 0}, "infinite"),
         ({"choices": POOL[:10], "unique": True}, "budget of 48 on 10 candidates"),
         ({"budget": 0}, "budget must be at least 1"),
-        ({"budget": 10**9}, "limits"),
+        ({"budget": 10**9}, "limit is"),
         ({"rounds": 2}, "makes 3 rounds"),
         ({"cat_dims": [2]}, "has only 2"),
         ({"tolerance": math.nan}, "tolerance"),

@@ -1,0 +1,114 @@
+"""The best trial by the posterior mean, and a stopping rule on its regret bound."""
+
+import math
+from typing import Any
+
+from ax.api.client import Client
+from ax.core.experiment import Experiment
+from ax.exceptions.core import DataRequiredError, UserInputError
+from ax.generation_strategy.generation_strategy import GenerationStrategy
+from ax.global_stopping.strategies.base import BaseGlobalStoppingStrategy
+from ax.service.utils.best_point_mixin import BestPointMixin
+
+from ..loop import SBPE, Best
+from .modular import SupportedMinTrials
+from .node import SBPENode
+from .space import Translation
+from .trials import Follower
+
+
+class BestParameters(dict[str, Any]):
+    """The winner's parameters, with `Best`'s figures and a trial that measured it as attributes."""
+
+    def __init__(self, parameters: dict[str, Any], best: Best, trial_index: int | None) -> None:
+        super().__init__(parameters)
+        self.mean, self.lower, self.upper = best.mean, best.lower, best.upper
+        self.regret_bound, self.basis, self.note = best.regret_bound, best.basis, best.note
+        self.trial_index = trial_index
+
+
+def best_parameters(client: Client) -> BestParameters:
+    """Return the parameters with the best posterior mean, given all completed trials.
+
+    It works under any strategy; ``regret_bound`` is finite only under `sbpe_strategy`.
+    """
+    return _best(client._experiment, client._maybe_generation_strategy)
+
+
+def _node(strategy: GenerationStrategy | None) -> SBPENode | None:
+    nodes = strategy.nodes_by_name.values() if strategy else ()
+    return next((node for node in nodes if isinstance(node, SBPENode)), None)
+
+
+def _best(experiment: Experiment, strategy: GenerationStrategy | None) -> BestParameters:
+    node, translation = _node(strategy), Translation(experiment)
+    if node is None:
+        loop = SBPE(**translation.arguments(None, False), budget=2)
+        follower = Follower(loop, max(experiment.trials, default=0) + 1, {})
+        follower.follow(experiment, translation)
+    else:
+        follower = node.follower(experiment)
+    if not len(follower.loop.ledger.measured):
+        raise DataRequiredError("No completed trial has a result yet.")
+    best = follower.loop.best(measured=True)
+    trial = follower.trial_of(best.index)
+    return BestParameters(translation.parameters(best.X.numpy()), best, trial)
+
+
+class RegretBoundStopping(BaseGlobalStoppingStrategy):
+    """Stops an ``Orchestrator`` between rounds, once the regret bound is within a tolerance."""
+
+    def __init__(self, strategy: GenerationStrategy, tolerance: float) -> None:
+        if _node(strategy) is None:
+            raise UserInputError("RegretBoundStopping needs a strategy from sbpe_strategy.")
+        super().__init__(min_trials=1)
+        self._strategy, self.tolerance = strategy, tolerance
+
+    def _should_stop_optimization(self, experiment: Experiment) -> tuple[bool, str]:
+        node = _node(self._strategy)
+        assert node is not None
+        ledger = node.follower(experiment).loop.ledger
+        ready = len(ledger.measured) and not len(ledger.pending)
+        bound = _best(experiment, self._strategy).regret_bound if ready else math.inf
+        return bound <= self.tolerance, f"The regret bound is {bound:.4g}."
+
+
+_ax_best_trial = BestPointMixin._get_best_trial
+
+
+def _best_trial(
+    experiment: Experiment,
+    generation_strategy: GenerationStrategy,
+    optimization_config: Any = None,
+    trial_indices: Any = None,
+    use_model_predictions: bool = True,
+) -> Any:
+    """Answer for our strategies, and leave all else to Ax.
+
+    Ax has no hook for this. It uses the model of the last generation, which has not seen the
+    newest results, or else the luckiest single reading.
+    """
+    criteria = [
+        c for node in generation_strategy.nodes_by_name.values() for c in node.transition_criteria
+    ]
+    ours = _node(generation_strategy) or any(isinstance(c, SupportedMinTrials) for c in criteria)
+    plain = optimization_config in (None, experiment.optimization_config) and trial_indices is None
+    if not (ours and plain and use_model_predictions):
+        return _ax_best_trial(
+            experiment,
+            generation_strategy,
+            optimization_config,
+            trial_indices,
+            use_model_predictions,
+        )
+    try:
+        best, metric = _best(experiment, generation_strategy), Translation(experiment).metric
+    except DataRequiredError:
+        return None
+    if best.trial_index is None:
+        return None
+    variance = ((best.upper - best.lower) / 4) ** 2  # As if the interval were ±2 sd.
+    return best.trial_index, dict(best), ({metric: best.mean}, {metric: {metric: variance}})
+
+
+BestPointMixin._get_best_trial = staticmethod(_best_trial)

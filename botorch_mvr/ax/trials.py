@@ -1,0 +1,73 @@
+"""Keep a loop's ledger in step with an experiment's trials."""
+
+import math
+from typing import Any
+
+import numpy as np
+from ax.core.experiment import Experiment
+from ax.core.trial_status import TrialStatus
+
+from ..loop import SBPE
+from .space import Translation
+
+RUN_ID = "sbpe_run_id"
+
+
+class Follower:
+    """Tells a loop what became of its runs, and adds the trials that it did not ask for.
+
+    Attributes:
+        first_trial: Trials before this one are earlier data, even if another loop asked for them.
+        runs: The run id of each arm of each trial that the loop knows, by "trial index/arm name".
+    """
+
+    def __init__(self, loop: SBPE, first_trial: int, runs: dict[str, int]) -> None:
+        self.loop, self.first_trial, self.runs = loop, first_trial, runs
+
+    def follow(self, experiment: Experiment, translation: Translation) -> None:
+        """Bring the loop up to date. Only completed trials give values."""
+        table = experiment.lookup_data().df
+        table = table[
+            (table["metric_name"] == translation.metric) & np.isfinite(table["mean"].astype(float))
+        ]
+        keys = table["trial_index"].astype(str) + "/" + table["arm_name"]
+        readings = dict(
+            zip(keys, zip(table["mean"], table["sem"].astype(float) ** 2, strict=True), strict=True)
+        )
+        told, lost, new, valued = {}, [], {}, set(self.loop.ledger.measured.tolist())
+        for index, trial in sorted(experiment.trials.items()):
+            asked = self._run_id(trial)
+            for arm in trial.arms:
+                key = f"{index}/{arm.name}"
+                if asked is not None:
+                    self.runs[key] = asked
+                run, result = (
+                    self.runs.get(key),
+                    readings.get(key) if trial.status.is_completed else None,
+                )
+                if result is None and (trial.status is TrialStatus.FAILED or run in valued):
+                    result = math.nan, math.nan
+                if run is not None and result is not None:
+                    told[run] = result
+                elif run is not None and trial.status.is_terminal:
+                    lost.append(run)
+                elif result is not None and all(
+                    arm.parameters.get(name) is not None for name in translation.names
+                ):
+                    new[key] = translation.point(arm.parameters), *result
+        self.loop.tell(list(told), *np.reshape(list(told.values()), (-1, 2)).T, correct=True)
+        self.loop.close_round(lost)
+        if new:
+            ids = self.loop.add(*map(np.array, zip(*new.values(), strict=True)))
+            self.runs.update(zip(new, ids.tolist(), strict=True))
+
+    def _run_id(self, trial: Any) -> int | None:
+        marks = [(run.gen_metadata or {}).get(RUN_ID) for run in trial.generator_runs]
+        return marks[0] if marks and trial.index >= self.first_trial else None
+
+    def trial_of(self, candidate: int | None) -> int | None:
+        """Return the index of the first trial that measured a candidate."""
+        ledger = self.loop.ledger
+        wanted = set(ledger.measured[ledger.rows[ledger.measured] == candidate].tolist())
+        trials = (int(key.partition("/")[0]) for key, run in self.runs.items() if run in wanted)
+        return min(trials, default=None)

@@ -1,0 +1,47 @@
+"""The ``botorch-mvr`` command. Heavy imports wait until a command needs them."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import typer
+
+from . import lab, replay, start
+
+app = typer.Typer(
+    help="Noisy optimisation in a few large batches. Data go to stdout, and messages to stderr.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _register(command: Callable[..., None]) -> None:
+    @functools.wraps(command)
+    def with_mistakes_as_messages(**arguments: Any) -> None:
+        try:
+            command(**arguments)
+        except BrokenPipeError:
+            raise
+        except (ValueError, OSError) as error:
+            typer.echo(f"Error: {error}", err=True)
+            raise typer.Exit(1) from None
+
+    app.command()(with_mistakes_as_messages)
+
+
+for _command in (
+    start.init,
+    lab.ask,
+    lab.tell,
+    lab.status,
+    lab.plot,
+    lab.add,
+    lab.exclude,
+    lab.budget,
+    lab.history,
+    replay.replay,
+    replay.demo,
+):
+    _register(_command)

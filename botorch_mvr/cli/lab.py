@@ -1,0 +1,189 @@
+"""The commands that carry a campaign on. Each saves before it reports success."""
+
+import json
+import math
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from . import options
+from .options import State, say
+from .start import added
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def ask(
+    state: State,
+    out: options.Out = None,
+    count: Annotated[int | None, typer.Option(min=1, help="Hand out only this many runs.")] = None,
+    skip: Annotated[int, typer.Option(min=0, help="Pass over the first outstanding runs.")] = 0,
+) -> None:
+    """Write the outstanding runs as a plate. If there are none, open the next round."""
+    from ..files.plates import is_blank_plate, with_repeats
+    from ..files.writing import as_bytes, check_free
+    from ..tables import Campaign
+
+    with Campaign.edit(state) as campaign:
+        if out:
+            as_bytes(
+                campaign.history.head(0), out.name
+            )  # Refuses an unknown format before any work.
+            check_free(out, partial(is_blank_plate, campaign), "a blank plate")
+        outstanding = campaign.ask()
+    if outstanding.empty:
+        say(f"The campaign is done. See the result with: botorch-mvr status {state}")
+        return
+    plate = with_repeats(campaign, outstanding.iloc[skip:][:count])
+    if plate.empty:
+        raise ValueError(f"--skip {skip} passes over all {len(outstanding)} outstanding runs.")
+    _write(plate, out)
+    rest = len(outstanding) - skip - len(plate)
+    say(
+        f"Round {campaign.loop.ledger.round}: {len(plate)} of {len(outstanding)} outstanding runs"
+        + f" written to {out}" * bool(out)
+        + f'. Fill in {campaign.target}, or write "failed".'
+        + " Runs marked in intended_repeat are replicates, on purpose."
+        * (plate.shape[1] > outstanding.shape[1])
+        + f" For the next {rest}, add --skip {skip + len(plate)}." * bool(rest)
+    )
+
+
+def tell(
+    state: State,
+    file: options.Table,
+    correct: Annotated[
+        bool, typer.Option("--correct", help="Replace results that were told before.")
+    ] = False,
+    close: Annotated[
+        bool, typer.Option("--close", help="Then stop waiting for the round's missing runs.")
+    ] = False,
+    sd: options.Noise = None,
+    sheet: options.SheetName = None,
+) -> None:
+    """Record the results in a plate: all of them, or none. Telling it again is harmless."""
+    from ..files.results import read_plate
+    from ..files.sheet import Sheet
+    from ..loop.ledger import Clash
+    from ..tables import Campaign
+
+    cells = Sheet.read(file, "run_id", sheet)
+    with Campaign.edit(state) as campaign:
+        plate, ledger = read_plate(cells, campaign, sd), campaign.loop.ledger
+        try:
+            told = campaign.tell(plate, sd=sd, correct=correct)
+        except Clash as clash:
+            row = plate.index[plate["run_id"] == clash.run][-1]
+            hint = "" if correct else " To replace the earlier result, add --correct."
+            raise ValueError(f"{file.name}, row {row}, {campaign.target}: {clash}{hint}") from None
+        missing = len(campaign.loop.ledger.pending)
+        # Repeating the command later must not close a newer round.
+        closing = close and bool((ledger.rounds[plate["run_id"]] == ledger.round).any())
+        if closing:
+            campaign.close_round()
+    say(
+        f"Recorded {told.measured} new results and {told.failed} failures; {told.corrected} "
+        f"corrected, "
+        f"{told.known} already known, {told.empty} empty. "
+        + (
+            f"Round {ledger.round} is closed without {missing} runs."
+            if closing
+            else f"{missing} runs are pending."
+        )
+    )
+
+
+def add(
+    state: State, file: options.Table, sd: options.Noise = None, sheet: options.SheetName = None
+) -> None:
+    """Record runs that were not asked for. Rows that were added before are passed over."""
+    from ..files.results import read_runs
+    from ..files.sheet import Sheet
+    from ..tables import Campaign
+
+    with Campaign.edit(state) as campaign:
+        runs = read_runs(Sheet.read(file, campaign.target, sheet), campaign, sd)
+        new = runs[~campaign.already_added(runs)]
+        message = added(campaign, new, sd) if len(new) else "Nothing is new."
+    say(message + f" {len(runs) - len(new)} had been added before." * (len(new) < len(runs)))
+
+
+def exclude(
+    state: State,
+    candidates: Annotated[list[int], typer.Argument(help="Numbers from the candidate column.")],
+) -> None:
+    """Never propose or recommend some candidates again."""
+    from ..tables import Campaign
+
+    with Campaign.edit(state) as campaign:
+        campaign.exclude(candidates)
+    say(f"Excluded {len(set(candidates))} candidates.")
+
+
+def budget(state: State, runs: Annotated[int, typer.Argument(help="The new total.")]) -> None:
+    """Raise the budget."""
+    from ..tables import Campaign
+
+    with Campaign.edit(state) as campaign:
+        campaign.raise_budget(runs)
+    say(f"The budget is now {runs} runs in {len(campaign.loop.sizes)} rounds.")
+
+
+def status(
+    state: State, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
+) -> None:
+    """Show the counts, the best candidate so far, its regret bound and the leaders."""
+    from ..tables import Campaign, summary
+
+    campaign = Campaign.load(state)
+    if as_json:
+        facts = summary.facts(campaign).items()  # JSON has no infinity.
+        typer.echo(
+            json.dumps(
+                {k: None if v in (math.inf, -math.inf) else v for k, v in facts},
+                indent=2,
+                default=str,
+            )
+        )
+        return
+    typer.echo("\n".join(summary.sentences(campaign)))
+    if len(campaign.loop.ledger.measured):
+        typer.echo(
+            "\n" + summary.leaders(campaign).to_string(index=False, float_format="{:.4g}".format)
+        )
+
+
+def history(state: State, out: options.Out = None) -> None:
+    """Write every run with its round, status and result."""
+    from ..files.writing import check_free
+    from ..tables import Campaign
+
+    if out:
+        check_free(out, lambda _: False, "empty")
+    _write(Campaign.load(state).history, out)
+
+
+def plot(
+    state: State,
+    out: Annotated[Path, typer.Option(help="An .html report, or a .png, .svg or .pdf picture.")],
+) -> None:
+    """Draw the campaign's progress, leaders, forecasts and effects."""
+    from ..files.writing import check_free, write_whole
+    from ..plots import report
+    from ..tables import Campaign
+
+    check_free(out, report.is_report, "an earlier report")
+    write_whole(out, report.as_bytes(Campaign.load(state), out.name))
+    say(f"Wrote {out}.")
+
+
+def _write(table: "pd.DataFrame", out: Path | None) -> None:
+    from ..files.writing import as_bytes, as_text, write_whole
+
+    if out:
+        write_whole(out, as_bytes(table, out.name))
+    else:
+        typer.echo(as_text(table), nl=False)

@@ -1,0 +1,116 @@
+"""The command that starts a campaign."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from . import options
+from .options import say
+
+
+def _file(help: str) -> Any:
+    return typer.Option(exists=True, dir_okay=False, help=help)
+
+
+def init(
+    state: options.State,
+    target: options.Target,
+    budget: options.Budget,
+    candidates: Annotated[Path | None, _file("A table with a row for each candidate.")] = None,
+    factors: Annotated[
+        Path | None, _file("Or a table with each factor's levels or range in a column.")
+    ] = None,
+    batch_size: options.BatchSize = None,
+    rounds: Annotated[int | None, typer.Option(min=1, help="The number of rounds.")] = None,
+    minimize: options.Minimize = False,
+    seed: options.Seed = 0,
+    unique: Annotated[bool, typer.Option("--unique", help="Run no candidate twice.")] = False,
+    tolerance: Annotated[
+        float | None, typer.Option(help="Stop once the regret bound is at most this.")
+    ] = None,
+    earlier: Annotated[Path | None, _file("A table of earlier results.")] = None,
+    assumptions: Annotated[Path | None, _file("A TOML file; the bound is then proved.")] = None,
+    ignore: options.Ignore = None,
+    numbers: options.Numbers = None,
+    levels: options.Levels = None,
+    sheet: options.SheetName = None,
+) -> None:
+    """Start a campaign, and print how each column was understood."""
+    from ..files.candidates import Choices, read_candidates
+    from ..files.factors import read_factors
+    from ..files.results import read_runs
+    from ..files.sheet import Sheet
+    from ..tables import Campaign
+
+    source = candidates or factors
+    if source is None or (candidates and factors):
+        raise ValueError("Give one of --candidates and --factors.")
+    target = " ".join(target.split())
+    if not target:
+        raise ValueError("--target needs a name.")
+    cells, choices = (
+        Sheet.read(source, target, sheet, ragged=bool(factors)),
+        Choices(ignore or (), numbers or (), levels or ()),
+    )
+    if candidates:
+        space, labels, lines = vars(read_candidates(cells, target, choices)).values()
+    else:
+        (space, lines), labels = read_factors(cells, target, choices), []
+    stated = None
+    if assumptions:
+        from ..files.assumptions import read_assumptions
+
+        stated = read_assumptions(assumptions, [name for name in space if name not in labels])
+    campaign = Campaign(
+        space,
+        target,
+        budget=budget,
+        batch_size=batch_size,
+        rounds=rounds,
+        seed=seed,
+        minimize=minimize,
+        unique=unique,
+        labels=labels,
+        tolerance=tolerance,
+        assumptions=stated,
+    )
+    catalogue = campaign.loop.catalogue
+    size = catalogue.region.size if catalogue.region else catalogue.listed
+    say(
+        f"{source.name}: "
+        + ("a continuous space." if size == float("inf") else f"{size:,.0f} candidates.")
+    )
+    say(*(f"  {line}" for line in lines))
+    if cells.find(target) is None:
+        say(f"  {target}: the target; it is not in this file, and plates will have a column for it")
+    elif not earlier and (cells.column(target) != "").any():
+        say(f"The values of {target} are not used. To use them, give the file as --earlier too.")
+    if earlier:
+        runs = read_runs(
+            Sheet.read(earlier, target, sheet if earlier.samefile(source) else None), campaign, None
+        )
+        say(added(campaign, runs, None))
+    campaign.save(state, replace="nothing")
+    say(
+        f"Created {state}: {budget} runs in {len(campaign.loop.sizes)} rounds. Next: botorch-mvr "
+        f"ask {state} --out plate1.xlsx"
+    )
+
+
+def added(campaign: Any, runs: Any, sd: str | None) -> str:
+    """Add runs that were not asked for, and say what came of it."""
+    known = campaign.encoding.levels
+    campaign.add(runs, sd=sd)
+    catalogue, rows = campaign.loop.catalogue, campaign.loop.ledger.rows[-len(runs) :]
+    outside = int((catalogue.closed[catalogue.place[rows]] < 0).sum())
+    new = [
+        f"{name} = {level}"
+        for name, all_ in campaign.encoding.levels.items()
+        for level in all_[len(known[name]) :]
+    ]
+    return (
+        f"Added {len(runs)} runs that were not asked for."
+        + f" {outside} are no candidates, and only inform the model." * bool(outside)
+        + f" New levels: {', '.join(new[:10])}." * bool(new)
+    )

@@ -1,0 +1,1 @@
+"""The proved mode: S-BPE under stated assumptions."""

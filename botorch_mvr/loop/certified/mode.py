@@ -1,0 +1,197 @@
+"""S-BPE as published: a fixed kernel, each round analysed alone, and final eliminations."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...bounds import Assumptions
+from ...numerics.estimator import Estimator, Points
+from ...numerics.picks import Floats, Rows
+from ..ledger import Ledger
+from ..modes import Estimates, Request, Verdict
+from ..readings import Readings
+from ..results import Basis
+from ..spaces.catalogue import Catalogue
+from .contradictions import contradiction
+from .round import CertifiedRound, share_of_risk
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """What the closed rounds prove.
+
+    Attributes:
+        rounds: Each round's estimator, and the risk for one side of one of its intervals.
+    """
+
+    assumptions: Assumptions
+    X: Floats
+    alive: Rows
+    leader: int = 0
+    bound: float = math.inf
+    rounds: tuple[tuple[Estimator, float], ...] = ()
+    basis: Basis = "proved"
+    note: str = ""
+
+    @property
+    def settled(self) -> bool:
+        """Whether one candidate is left."""
+        return len(self.alive) == 1 and self.bound < math.inf
+
+    def among(self, rows: Rows) -> "Certificate":
+        """Return the certificate for the best of these rows, plus what it may lose."""
+        if self.leader in rows:
+            return self
+        (mean, lower, _), upper = self.at_rows(rows), self.at_rows(np.array([self.leader]))[2]
+        loss = max(float(upper[0] - lower[mean.argmax()]), 0.0)
+        return replace(self, leader=int(rows[mean.argmax()]), bound=self.bound + loss)
+
+    def regret_bound(self) -> float:
+        """Return the smallest bound of any round; ``leader`` is that round's."""
+        return self.bound
+
+    def survivors(self) -> Rows:
+        """Return the rows that were never eliminated."""
+        return self.alive
+
+    def at_rows(self, rows: Rows) -> Estimates:
+        """Return the estimates at candidates."""
+        return self.at_points(self.X[rows])
+
+    @torch.no_grad()
+    def at_points(self, X: Floats) -> Estimates:
+        """Return for each point the estimate of the round whose interval is narrowest there."""
+        stated = self.assumptions
+
+        def of_round(estimator: Estimator, risk: float) -> Tensor:
+            def both(at: Points) -> Tensor:
+                return torch.stack([estimator.mean(at), stated.width(estimator, at, risk)])
+
+            return estimator.over(torch.tensor(X, device=estimator.loads.device), both)
+
+        means, widths = np.stack([of_round(*each).cpu().numpy() for each in self.rounds], 1)
+        narrowest = widths.argmin(0), np.arange(len(X))
+        mean = stated.prior_mean + means[narrowest]
+        width = widths[narrowest] if self.bound < math.inf else math.inf
+        return mean, mean - width, mean + width
+
+
+class CertifiedMode:
+    """Turns the runs so far into a certificate and the next round. Larger values are better.
+
+    Args:
+        catalogue: The pool.
+        assumptions: About the function to be maximised.
+        rounds: The number of rounds first planned.
+        off_grid: How much better than every candidate a point between them can be.
+        device: Where to compute.
+    """
+
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        assumptions: Assumptions,
+        rounds: int,
+        off_grid: float,
+        device: torch.device,
+    ) -> None:
+        self._catalogue, self._assumptions = catalogue, assumptions
+        self._rounds, self._off_grid = rounds, off_grid
+        self._kernel, self._device = assumptions.kernel_on(device), device
+        self._analysed: list[
+            tuple[bytes, Certificate]
+        ] = []  # Each round's results, and the upshot.
+
+    @property
+    def _X(self) -> Tensor:
+        return torch.as_tensor(self._catalogue.X, device=self._device)
+
+    @torch.no_grad()
+    def propose(self, runs: Ledger, verdict: Verdict | None, request: Request) -> tuple[Rows, None]:
+        """Return the next round's rows."""
+        alive = self._certificate(runs).alive
+        design = self._round(runs.round + 1, alive).design
+        return alive[
+            design(request.q, request.allowed[alive], request.unique, request.report)
+        ], None
+
+    @torch.no_grad()
+    def analyse(self, runs: Ledger) -> Certificate:
+        """Return the certificate of the closed rounds."""
+        proved = replace(self._certificate(runs), X=self._catalogue.X)
+        measured = runs[runs.measured]
+        if proved.bound < math.inf:
+            return replace(proved, note=self._conditions(runs))
+        # Nothing is proved, so all runs may be pooled for a best guess.
+        y = measured.values - self._assumptions.prior_mean
+        this = self._round(1, proved.alive)
+        estimator = this.estimator(self._X, Readings.merge(measured.rows, y))
+        leader = int(proved.alive[estimator.over(this.X, estimator.mean).argmax()])
+        note = proved.note or "Nothing is proved until a round is complete."
+        return replace(proved, leader=leader, rounds=((estimator, 0.5),), note=note)
+
+    def _conditions(self, runs: Ledger) -> str:
+        note = (
+            f"Proved: holds with probability {1 - self._assumptions.delta:g} under the assumptions"
+        )
+        failed, added = (
+            np.count_nonzero(runs.asked & (runs.skipped | runs.told & np.isnan(runs.values))),
+            np.count_nonzero(~runs.asked),
+        )
+        if failed:
+            note += f", if the {failed} failed or skipped runs were not lost because of their noise"
+        return (
+            note
+            + "."
+            + (f" The {added} runs that were not asked for are left out." if added else "")
+        )
+
+    def _round(self, number: int, alive: Rows) -> CertifiedRound:
+        delta = self._assumptions.delta * share_of_risk(number, self._rounds)
+        X, size = self._X[alive], self._catalogue.listed
+        return CertifiedRound(self._assumptions, self._kernel, X, delta, size)
+
+    def _certificate(self, runs: Ledger) -> Certificate:
+        """Go through the rounds that are all in: early results may be a biased sample."""
+        everyone = np.arange(self._catalogue.listed)
+        certificate = Certificate(self._assumptions, self._catalogue.X, everyone)
+        for number in range(1, runs.round + (not len(runs.pending))):
+            part = runs[
+                runs.asked & ~runs.skipped & (runs.rounds == number) & ~np.isnan(runs.values)
+            ]
+            results = np.stack([part.rows, part.values, part.noise]).tobytes()
+            if len(self._analysed) < number or self._analysed[number - 1][0] != results:
+                certificate = self._without_excluded(certificate, number)
+                if len(part.rows) and certificate.basis == "proved":
+                    certificate = self._after(certificate, number, part)
+                self._analysed[number - 1 :] = [(results, certificate)]
+            certificate = self._analysed[number - 1][1]
+        return self._without_excluded(certificate, runs.round + 1)
+
+    def _without_excluded(self, old: Certificate, number: int) -> Certificate:
+        """Apply the exclusions made before a round. If the best may be among them, all return."""
+        gone = self._catalogue.closed < number
+        if not gone[old.alive].any() and not gone[old.leader]:
+            return old
+        alive = np.flatnonzero(~gone) if gone[old.alive].any() else old.alive
+        return replace(old, alive=alive, bound=math.inf if gone[old.leader] else old.bound)
+
+    def _after(self, old: Certificate, number: int, part: Ledger) -> Certificate:
+        this, y = self._round(number, old.alive), part.values - self._assumptions.prior_mean
+        estimator = this.estimator(self._X, Readings.merge(part.rows, y))
+        reason = contradiction(self._assumptions, estimator, part.rows, y, part.noise)
+        if reason:
+            everyone, note = (
+                np.arange(self._catalogue.listed),
+                f"The certificate is withdrawn: {reason}.",
+            )
+            return Certificate(old.assumptions, old.X, everyone, basis="withdrawn", note=note)
+        result, rounds = this.eliminate(estimator), (*old.rounds, (estimator, this.value_risk))
+        new = replace(old, alive=old.alive[result.kept], rounds=rounds)
+        bound = result.regret_bound + self._off_grid
+        if bound <= old.bound:
+            return replace(new, leader=int(old.alive[result.leader]), bound=bound)
+        return new

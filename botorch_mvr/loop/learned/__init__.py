@@ -1,0 +1,1 @@
+"""The default mode: a learned model, and a bound that rests on its forecasts."""

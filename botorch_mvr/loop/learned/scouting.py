@@ -1,0 +1,47 @@
+"""Search a region for the points that matter, anew for each analysis."""
+
+from collections.abc import Callable
+
+import numpy as np
+from torch import Tensor
+
+from ...numerics.picks import Floats, Rows
+from ..modes import Request
+from ..spaces.catalogue import first_copies
+from ..spaces.region import Region
+from .analysis import Field
+
+_GENERATIONS = 6
+_PARENTS = 24
+_CHILDREN = 20
+
+
+def unseen(points: Floats, known: Floats) -> Floats:
+    """Return one copy of each point that is not known yet."""
+    first = first_copies(np.vstack([known, points]))[len(known) :]
+    return np.asarray(points[first == len(known) + np.arange(len(points))])
+
+
+def scout(
+    region: Region,
+    field: Field,
+    field_at: Callable[[Floats, int], Field],
+    pick: Callable[[Tensor, Floats, Request, Floats], Rows],
+    width: float,
+    rng: np.random.Generator,
+) -> Field:
+    """Add generations of points near the best means, the highest intervals and a trial batch."""
+    trial = Request(_PARENTS, np.empty(0), True, 1, {}, lambda _: None)
+    for _ in range(_GENERATIONS):
+        parents = np.concatenate(
+            [
+                pick(field.at, field.weights(1), trial, field.variance),
+                np.argsort(-np.where(field.viable, field.mean, -np.inf))[: _PARENTS // 4].repeat(3),
+                np.argsort(-field.reach(width))[: _PARENTS // 4].repeat(2),
+            ]
+        )
+        parents = parents[field.open[parents]]
+        children = unseen(region.near(field.X[parents].repeat(_CHILDREN, 0), rng), field.X)
+        if len(children):
+            field += field_at(children, len(field.X))
+    return field

@@ -1,0 +1,68 @@
+"""The loop's GP posterior: exact on a few thousand candidates' readings, sparse beyond."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...numerics.covariance import Covariance
+from ...numerics.inducing import choose_inducing
+from ...numerics.linalg import chunks
+from ...numerics.picks import Floats
+from ...numerics.sparse import Observations, SparsePosterior
+from ..readings import Readings
+from .priors import Prior
+
+EXACT_CANDIDATES = 1536
+"""With more measured candidates than this, the posterior is sparse."""
+
+_LEADERS = 512
+_SPREAD_OUT = 512
+
+
+@dataclass(frozen=True)
+class Surrogate:
+    """A posterior whose mean is ``prior.mean`` + k(x, anchors) @ ``coefficients``."""
+
+    prior: Prior
+    covariance: Covariance
+    coefficients: Tensor
+
+    @classmethod
+    def given(cls, prior: Prior, X: Tensor, readings: Readings) -> "Surrogate":
+        """Return the posterior after the readings at points X."""
+        y = X.new_tensor(readings.mean - prior.mean)
+        data = Observations(X, y, X.new_tensor(readings.noise(prior.noise)))
+        if len(readings) > EXACT_CANDIDATES:
+            sparse = _sparse_posterior(prior, data)
+            return cls(prior, sparse.covariance, sparse.coefficients(sparse.b))
+        covariance = Covariance(prior.kernel).given(prior.kernel.embed(X), data.noise)
+        W = covariance.rows(0)
+        return cls(prior, covariance, W.T @ (W @ y))
+
+    def predict(self, X: Tensor) -> tuple[Floats, Floats]:
+        """Return the mean and variance of the true value at each point."""
+        parts = [
+            self.covariance.moments(self.prior.kernel.embed(X[chunk]), self.coefficients)
+            for chunk in chunks(len(X), max(len(self.coefficients), X.shape[1]))
+        ]
+        mean, variance = (torch.cat(part).cpu().numpy() for part in zip(*parts, strict=True))
+        return mean + self.prior.mean, np.maximum(variance, 1e-14)
+
+
+def _sparse_posterior(prior: Prior, data: Observations) -> SparsePosterior:
+    """Make the leading candidates inducing points, and spread more over the rest."""
+    kernel = prior.kernel
+
+    def noiseless(Z: Tensor) -> Covariance:
+        return Covariance(kernel).given(kernel.embed(Z), Z.new_zeros(len(Z)))
+
+    Z = data.X[(data.y - data.noise.sqrt()).topk(_LEADERS).indices]
+    rng = np.random.default_rng(0)
+    more = choose_inducing(noiseless(Z), data.X, _SPREAD_OUT, 1e-3 * prior.noise, rng)
+    Z = torch.cat([Z, data.X[more]])
+    # What the inducing points miss of a candidate does not average out over its replicates.
+    missed = noiseless(Z).variance(kernel.embed(data.X)).clamp_min(0)
+    widened = Observations(data.X, data.y, data.noise + missed)
+    return SparsePosterior.prior(kernel, kernel.embed(Z)).given(widened)

@@ -1,0 +1,1 @@
+"""Where candidates come from: a pool, or factors that are searched."""

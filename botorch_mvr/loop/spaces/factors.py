@@ -1,0 +1,105 @@
+"""The values that one column of a space may take."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from decimal import Decimal
+
+import numpy as np
+
+from ...numerics.picks import Floats
+
+
+@dataclass(frozen=True)
+class Range:
+    """A factor that takes any value from ``low`` to ``high``.
+
+    Attributes:
+        step: Allow only ``low`` plus whole multiples of this.
+        log: Search evenly in the logarithm.
+    """
+
+    low: float
+    high: float
+    _: KW_ONLY
+    step: float | None = None
+    log: bool = False
+
+    def __post_init__(self) -> None:
+        """Refuse what is no range."""
+        for valid, what in (
+            (-math.inf < self.low <= self.high < math.inf, "finite ends, the lower one first"),
+            (self.step is None or 0 < self.step < math.inf, "a positive step"),
+            (not self.log or self.low > 0, "positive ends on a log scale"),
+        ):
+            if not valid:
+                raise ValueError(f"{self} needs {what}.")
+
+    @property
+    def count(self) -> float:
+        """The number of values."""
+        if self.step is None:
+            return 1 if self.low == self.high else math.inf
+        return math.floor((self.high - self.low) / self.step + 1e-9) + 1
+
+    def values(self) -> Floats:
+        """Return all values; there must be finitely many."""
+        return self.nearest(self.low + np.arange(self.count) * (self.step or 0.0))
+
+    def nearest(self, x: Floats) -> Floats:
+        """Return the allowed values closest to these."""
+        if self.step is not None:
+            steps = np.clip(np.round((x - self.low) / self.step), 0, self.count - 1)
+            # So that three steps of 0.1 are written 0.3.
+            digits = max(-int(Decimal(str(v)).as_tuple().exponent) for v in (self.low, self.step))
+            x = np.round(self.low + steps * self.step, max(digits, 0))
+        return np.clip(x, self.low, self.high)
+
+    def _ends(self) -> Floats:
+        margin = min((self.step or 0) / 2, self.low / 2 if self.log else math.inf)
+        ends = np.array([self.low - margin, self.high + margin])
+        return np.log(ends) if self.log else ends
+
+    def at(self, share: Floats) -> Floats:
+        """Return the values at these shares of the way from one end to the other."""
+        low, high = self._ends()
+        x = low + share * (high - low)
+        return self.nearest(np.where(share >= 1, self.high, np.exp(x) if self.log else x))
+
+    def share(self, x: Floats) -> Floats:
+        """Invert `at`."""
+        low, high = self._ends()
+        shares: Floats = ((np.log(x) if self.log else x) - low) / ((high - low) or 1)
+        return shares
+
+
+class Levels:
+    """A factor that takes some listed numbers. It has the methods of a `Range`."""
+
+    def __init__(self, values: Sequence[float]) -> None:
+        self._values = np.unique(np.asarray(values, dtype=np.float64))
+        if not len(self._values) or not np.isfinite(self._values).all():
+            raise ValueError(f"A factor needs at least one level, all finite, but has {values}.")
+        self.low, self.high, self.count = self._values[0], self._values[-1], len(self._values)
+
+    def values(self) -> Floats:
+        """Return all values."""
+        return self._values
+
+    def _rank(self, x: Floats) -> np.ndarray:
+        return np.searchsorted((self._values[1:] + self._values[:-1]) / 2, x)
+
+    def nearest(self, x: Floats) -> Floats:
+        """Return the levels closest to these numbers."""
+        return self._values[self._rank(x)]
+
+    def at(self, share: Floats) -> Floats:
+        """Return the levels at these shares of the way through the list."""
+        return self._values[np.clip(share * self.count, 0, self.count - 1).astype(int)]
+
+    def share(self, x: Floats) -> Floats:
+        """Invert `at`."""
+        return (self._rank(x) + 0.5) / self.count
+
+
+Factor = Range | Levels

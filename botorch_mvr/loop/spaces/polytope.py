@@ -1,0 +1,114 @@
+"""Linear constraints on a box: test points, draw them, and bring them back inside."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg, optimize
+
+from ...checks import column
+from ...numerics.picks import Floats
+
+Constraint = tuple[Any, Any, float]
+"""BoTorch's form: columns, coefficients and a right-hand side."""
+
+_ROUNDING = 1e-12  # Of the size of a constraint's terms.
+_PROJECTIONS = 8
+
+
+class Polytope:
+    """The points from ``low`` to ``high`` with A x ≥ b and C x = e.
+
+    Its points have only the ``columns`` that the constraints name. Scaled to the unit cube, they
+    are ``centre`` + ``moves`` @ t.
+    """
+
+    def __init__(
+        self,
+        low: Floats,
+        high: Floats,
+        inequalities: Sequence[Constraint],
+        equalities: Sequence[Constraint],
+    ) -> None:
+        (A, self._b), (C, self._e) = _matrix(inequalities, len(low)), _matrix(equalities, len(low))
+        self.columns = np.flatnonzero(np.vstack([A, C]).any(0))
+        self._A, self._C = A[:, self.columns], C[:, self.columns]
+        self._low, self._sides = low[self.columns], (high - low)[self.columns]
+
+    def contains(self, X: Floats) -> NDArray[np.bool_]:
+        """Tell which points meet the constraints, up to rounding."""
+        size = _ROUNDING * (np.abs(self._low) + self._sides)
+        above = (X @ self._A.T - self._b >= -np.abs(self._A) @ size).all(1)
+        return np.asarray(
+            above & (np.abs(X @ self._C.T - self._e) <= np.abs(self._C) @ size).all(1)
+        )
+
+    @cached_property
+    def _inside(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """Return the centre, the moves that keep the equalities, and G and h with G t ≤ h."""
+        free, identity = self._sides > 0, np.eye(len(self._low))
+        C = np.vstack([self._C * self._sides, identity[~free]])
+        e = np.append(self._e - self._C @ self._low, np.zeros((~free).sum()))
+        G = np.vstack([-self._A * self._sides, identity[free], -identity[free]])
+        h = np.concatenate(
+            [self._A @ self._low - self._b, np.ones(free.sum()), np.zeros(free.sum())]
+        )
+        moves = linalg.null_space(C) if len(C) else identity
+        lengths = np.linalg.norm(G @ moves, axis=1)
+        # The centre of the largest ball that fits.
+        best = optimize.linprog(
+            np.append(np.zeros(len(free)), -1),
+            np.column_stack([G, lengths]),
+            h,
+            np.column_stack([C, np.zeros(len(C))]),
+            e,
+            (0, 1),
+        )
+        if not best.success or best.x[-1] < 1e-9:
+            raise ValueError(
+                "The constraints leave no room within the bounds. If a sum is meant to be fixed, "
+                "give it in equality_constraints."
+            )
+        centre = best.x[:-1] - np.linalg.lstsq(C, C @ best.x[:-1] - e, rcond=None)[0]
+        kept = lengths > 1e-9 * np.linalg.norm(G, axis=1)
+        scale = lengths[kept]
+        return centre, moves, G[kept] @ moves / scale[:, None], (h - G @ centre)[kept] / scale
+
+    def _points(self, t: Floats) -> Floats:
+        centre, moves, *_ = self._inside
+        return self._low + self._sides * (centre + t @ moves.T)
+
+    def sample(self, n: int, rng: np.random.Generator) -> Floats:
+        """Return the ends of n hit-and-run walks, which are close to uniform."""
+        _, moves, G, h = self._inside
+        t = np.zeros((n, moves.shape[1]))
+        for _ in range(20 + 10 * t.shape[1] if len(h) else 0):
+            direction = rng.standard_normal(t.shape)
+            rate = direction @ G.T / np.maximum(h - t @ G.T, 1e-300)
+            t += direction * rng.uniform(1 / rate.min(1), 1 / rate.max(1))[:, None]
+        return self._points(t)
+
+    def pull_in(self, X: Floats) -> Floats:
+        """Return a feasible point near each; one that was outside lands on a face."""
+        centre, moves, G, h = self._inside
+        t = ((X - self._low) / np.where(self._sides > 0, self._sides, 1) - centre) @ moves
+        for _ in range(_PROJECTIONS if len(h) else 0):
+            excess = t @ G.T - h
+            t -= np.maximum(excess.max(1), 0)[:, None] * G[excess.argmax(1)]
+        return self._points(t / (t @ G.T / h).max(1, initial=1)[:, None])
+
+
+def _matrix(constraints: Sequence[Constraint], d: int) -> tuple[Floats, Floats]:
+    A, b = np.zeros((len(constraints), d)), np.zeros(len(constraints))
+    for i, (indices, coefficients, b[i]) in enumerate(constraints):
+        where, values = column("indices", indices), column("coefficients", coefficients)
+        known = np.isin(where, np.arange(-d, d)).all() and len(where) == len(values)
+        if not known or not np.isfinite([*values, b[i]]).all():
+            raise ValueError(
+                f"Constraint {i} needs columns below {d}, a finite coefficient for each, and a "
+                "finite right-hand side."
+            )
+        np.add.at(A[i], where.astype(int), values)
+    return A, b

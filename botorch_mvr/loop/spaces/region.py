@@ -1,0 +1,93 @@
+"""A space that is searched and never listed: factors, under linear constraints."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...numerics.picks import Floats
+from .factors import Factor, Levels
+from .polytope import Constraint, Polytope
+
+_SHORTEST, _LONGEST = 1e-3, 0.5  # Steps, as shares of a factor's range.
+
+
+class Region:
+    """All combinations of the factors' values that meet the constraints.
+
+    Attributes:
+        size: The number of combinations, constraints aside.
+    """
+
+    def __init__(
+        self,
+        factors: Sequence[Factor],
+        cat_dims: Sequence[int],
+        inequalities: Sequence[Constraint],
+        equalities: Sequence[Constraint],
+    ) -> None:
+        self.factors, self._cat_dims = factors, list(cat_dims)
+        self._constraints = inequalities, equalities
+        self.size = math.prod(float(factor.count) for factor in factors)
+        low, high = np.array([(factor.low, factor.high) for factor in factors], float).T
+        self._polytope = Polytope(low, high, inequalities, equalities)
+
+    def fixing(self, fixed: Mapping[int, float]) -> "Region":
+        """Return the part with these values in these columns."""
+        factors = [Levels([fixed[i]]) if i in fixed else f for i, f in enumerate(self.factors)]
+        return Region(factors, self._cat_dims, *self._constraints) if fixed else self
+
+    def _each(self, method: str, X: Floats) -> Floats:
+        columns = zip(self.factors, X.T, strict=True)
+        return np.column_stack([getattr(factor, method)(x) for factor, x in columns])
+
+    def contains(self, X: Floats) -> NDArray[np.bool_]:
+        """Tell which points belong to the region."""
+        return np.asarray((self._each("nearest", X) == X).all(1) & self._allows(X))
+
+    def _allows(self, X: Floats) -> NDArray[np.bool_]:
+        return self._polytope.contains(X[:, self._polytope.columns])
+
+    def _feasible(self, X: Floats) -> Floats:
+        X = self._each("nearest", X)
+        return X[self._allows(X)]
+
+    def listed(self) -> Floats:
+        """Return every point."""
+        axes = np.meshgrid(*(factor.values() for factor in self.factors), indexing="ij")
+        return _some(self._feasible(np.stack(axes, -1).reshape(-1, len(axes))))
+
+    def sample(self, n: int, rng: np.random.Generator) -> Floats:
+        """Return up to about n points, spread evenly."""
+        from scipy.stats import qmc  # Slow to import, and only regions need it.
+
+        shares = qmc.Sobol(len(self.factors), seed=rng).random_base2(math.ceil(math.log2(n)))
+        drawn = self._each("at", shares)
+        X = self._feasible(drawn)
+        if 2 * len(X) < n:
+            drawn[:, self._polytope.columns] = self._polytope.sample(len(drawn), rng)
+            X = np.vstack([X, self._feasible(drawn)])
+        return _some(X)
+
+    def near(self, X: Floats, rng: np.random.Generator) -> Floats:
+        """Return points near these, with steps of all sizes in few factors or in all."""
+        n, d = X.shape
+        moved = rng.random((n, d)) < d ** -rng.random((n, 1))
+        moved[np.arange(n), rng.integers(d, size=n)] = True
+        length = _SHORTEST * (_LONGEST / _SHORTEST) ** rng.random((n, 1))
+        # A step must be able to reach the next level.
+        length = np.maximum(length, [0.7 / factor.count for factor in self.factors])
+        shares = (self._each("share", X) + length * rng.standard_normal((n, d))).clip(0, 1)
+        shares[:, self._cat_dims] = rng.random((n, len(self._cat_dims)))
+        Y = np.where(moved, self._each("at", shares), X)
+        outside = np.flatnonzero(~self._allows(Y))[:, None], self._polytope.columns
+        if Y[outside].size:
+            Y[outside] = self._polytope.pull_in(Y[outside])
+        return self._feasible(Y)
+
+
+def _some(X: Floats) -> Floats:
+    if not len(X):
+        raise ValueError("No combination of the factors' values was found to meet the constraints.")
+    return X

@@ -1,0 +1,153 @@
+"""Pictures of how the outcome depends on the factors."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import FigureBase
+
+from ..tables import Campaign
+from .style import BEST, ESTIMATE, READING, picture, remark, short
+
+_PANELS, _COLUMNS, _LEVELS, _POINTS = 12, 3, 24, 50
+
+
+def varying(campaign: Campaign) -> dict[Any, pd.Series]:
+    """Return the values to draw for each factor that has more than one."""
+    catalogue, encoding, result = campaign.loop.catalogue, campaign.encoding, {}
+    for i, name in enumerate(encoding.columns):
+        if catalogue.region:
+            values = np.unique(catalogue.region.factors[i].at(np.linspace(0, 1, 20 * _POINTS)))
+        else:
+            values = np.sort(pd.unique(catalogue.X[: catalogue.listed, i]))
+        if name in encoding.levels:
+            column = pd.Series(encoding.levels[name], dtype=object).take(values.astype(int))
+        else:
+            column = pd.Series(
+                np.unique(np.quantile(values, np.linspace(0, 1, _POINTS), method="nearest"))
+            )
+        if len(column) > 1:
+            result[name] = column.reset_index(drop=True)
+    return result
+
+
+def rows_of_effects(campaign: Campaign) -> int:
+    """Return the number of rows of panels."""
+    return max(1, math.ceil(min(len(varying(campaign)), _PANELS) / _COLUMNS))
+
+
+def _around_best(campaign: Campaign, changes: pd.DataFrame) -> pd.DataFrame:
+    others = {name: value for name, value in campaign.best().row.items() if name not in changes}
+    return campaign.predict(pd.concat([changes, pd.DataFrame(others, changes.index)], axis=1))
+
+
+def _scale(values: pd.Series) -> str:
+    return (
+        "log"
+        if 0 < 100 * values.min() <= values.max() and values.median() < 0.15 * values.max()
+        else "linear"
+    )
+
+
+@picture(9, 6.4)
+def effects(campaign: Campaign, figure: FigureBase) -> None:
+    """Draw the estimate as each factor moves away from the best candidate, over all readings."""
+    runs, best, factors = campaign.history, campaign.best(), list(varying(campaign).items())
+    more = f" (the first {_PANELS} factors)" * (len(factors) > _PANELS)
+    figure.suptitle(
+        f"Effects: one factor moves from the best (orange); grey dots are all readings{more}",
+        fontsize=11,
+    )
+    for place, (name, values) in enumerate(factors[:_PANELS], 1):
+        axes = figure.add_subplot(rows_of_effects(campaign), min(len(factors), _COLUMNS), place)
+        estimates = _around_best(campaign, pd.DataFrame({name: values}))
+        axes.set_title(short(name, 30), fontsize=9)
+        if name in campaign.encoding.levels:
+            shown = estimates.sort_values("mean", ascending=campaign.loop.setup.minimize)[:_LEVELS][
+                ::-1
+            ]
+            levels, ranks = pd.Index(values[shown.index]), np.arange(len(shown))
+            seen = levels.get_indexer(runs[name].astype(object))
+            colours = np.where(levels == best.row[name], BEST, ESTIMATE).tolist()
+            axes.plot(
+                runs[campaign.target][seen >= 0],
+                seen[seen >= 0] - 0.25,
+                ".",
+                color=READING,
+                alpha=0.4,
+                markersize=3,
+            )
+            axes.hlines(ranks, shown["lower"], shown["upper"], colours, alpha=0.5)
+            axes.scatter(shown["mean"], ranks, 16, colours, zorder=3)
+            axes.set_yticks(ranks, [short(level, 18) for level in levels], fontsize=7)
+            axes.set_xlabel(short(campaign.target, 30))
+        else:
+            axes.plot(
+                runs[name].astype(float),
+                runs[campaign.target],
+                ".",
+                color=READING,
+                alpha=0.4,
+                markersize=3,
+            )
+            axes.fill_between(
+                values,
+                estimates["lower"],
+                estimates["upper"],
+                color=ESTIMATE,
+                alpha=0.15,
+                linewidth=0,
+            )
+            axes.plot(values, estimates["mean"], color=ESTIMATE)
+            axes.plot(float(best.row[name]), best.mean, "o", color=BEST)
+            axes.set(xscale=_scale(values), ylabel=short(campaign.target, 24))
+
+
+@picture(9, 4.5)
+def space_map(campaign: Campaign, figure: FigureBase) -> None:
+    """Draw the estimate over a space of one or two factors, with the runs."""
+    factors = varying(campaign)
+    if len(factors) == 1:
+        effects(campaign, figure)
+        return
+    axes, runs, best = figure.subplots(), campaign.history, campaign.best()
+    if len(factors) != 2:
+        remark(axes, "A map needs one or two factors.")
+        return
+    factors = {name: values[: _POINTS + 1] for name, values in factors.items()}
+    grid = pd.MultiIndex.from_product(list(factors.values()), names=list(factors)).to_frame(
+        index=False
+    )
+    mean = (
+        _around_best(campaign, grid)["mean"].to_numpy().reshape([len(v) for v in factors.values()])
+    )
+    ticks, points = [], []
+    for (name, values), axis, side in zip(
+        factors.items(), (axes.xaxis, axes.yaxis), "xy", strict=True
+    ):
+        seen = pd.Series([*runs[name], best.row[name]], dtype=object)
+        if name in campaign.encoding.levels:
+            ticks.append(np.arange(len(values)))
+            points.append(seen.map(dict(zip(values, ticks[-1], strict=True))).astype(float))
+            axis.set_ticks(ticks[-1], list(map(short, values)), rotation=45 * (side == "x"))
+        else:
+            ticks.append(values.to_numpy())
+            points.append(seen.astype(float))
+            axes.set(**{f"{side}scale": _scale(values)})
+        axis.set_label_text(short(name, 40))
+    colours = "viridis_r" if campaign.loop.setup.minimize else "viridis"
+    mesh = axes.pcolormesh(*ticks, mean.T, shading="nearest", cmap=colours, rasterized=True)
+    figure.colorbar(mesh, label=f"estimated {short(campaign.target, 30)}")
+    axes.plot(
+        points[0][:-1],
+        points[1][:-1],
+        ".",
+        color="white",
+        markeredgecolor="black",
+        markeredgewidth=0.4,
+    )
+    axes.plot(
+        points[0][-1:], points[1][-1:], "*", color=BEST, markeredgecolor="white", markersize=15
+    )
+    axes.set_title("Map, with the runs and the best (star)")

@@ -1,0 +1,134 @@
+"""Pictures of how a campaign has gone."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import FigureBase
+from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
+
+from ..loop.learned.audit import expected
+from ..tables import Campaign
+from ..tables.summary import LEADERS
+from .style import BEST, ESTIMATE, READING, picture, remark, short
+
+
+def _standings(campaign: Campaign) -> pd.DataFrame:
+    return pd.DataFrame(map(vars, campaign.loop.standings())).replace([np.inf, -np.inf], np.nan)
+
+
+@picture(9, 3.4)
+def progress(campaign: Campaign, figure: FigureBase) -> None:
+    """Draw the readings, the best estimate and the regret bound, by round."""
+    past, runs, (values, bounds) = (
+        _standings(campaign),
+        campaign.history,
+        figure.subplots(1, 2, sharex=True),
+    )
+    spread = np.random.default_rng(0).uniform(-0.2, 0.2, len(runs))
+    values.plot(
+        runs["round"] + spread,
+        runs[campaign.target],
+        ".",
+        color=READING,
+        alpha=0.5,
+        label="readings",
+    )
+    values.plot(
+        past["round"], past["mean"], "o-", color=BEST, label="best estimate, with its interval"
+    )
+    values.vlines(past["round"], past["lower"], past["upper"], color=BEST)
+    values.set(title="Best value", xlabel="round", ylabel=short(campaign.target, 40))
+    values.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    values.legend(
+        loc="lower right",
+        bbox_to_anchor=(1, 0.98),
+        ncols=2,
+        fontsize=7,
+        columnspacing=0.5,
+        handletextpad=0.3,
+    )
+    bounds.plot(past["round"], past["regret_bound"], "o-", color=BEST, clip_on=False)
+    bounds.set(title="Regret bound", xlabel="round", ylabel="most that any other can gain")
+    bounds.set_ylim(bottom=0)
+    for number in past["round"][past["regret_bound"].isna()].unique():
+        bounds.text(
+            number,
+            0.5,
+            "no bound yet",
+            rotation=90,
+            ha="center",
+            va="center",
+            color=READING,
+            transform=bounds.get_xaxis_transform(),
+        )
+
+
+@picture(4.5, 3.4)
+def survivors(campaign: Campaign, figure: FigureBase) -> None:
+    """Draw how many candidates could still be the best, by round."""
+    past, axes = _standings(campaign).drop_duplicates("round", keep="last"), figure.subplots()
+    axes.bar_label(axes.bar(past["round"], past["survivors"], color=ESTIMATE), fmt="{:,.0f}")
+    among = " among those proposed" if campaign.loop.catalogue.region else ""
+    axes.set(title=f"Survivors{among}", xlabel="round", ylabel="candidates")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.yaxis.set_minor_formatter(NullFormatter())
+
+
+@picture(9, 3.4)
+def leaders(campaign: Campaign, figure: FigureBase) -> None:
+    """Draw the best estimates with their intervals and readings."""
+    top, runs, axes = campaign.top(LEADERS), campaign.history, figure.subplots()
+    ranks, varying = (
+        np.arange(len(top)),
+        [c for c in campaign.encoding.columns if top[c].nunique() > 1],
+    )
+    numbers, (mean, lower, upper) = top["candidate"], top.iloc[:, -3:].to_numpy().T
+    colours = np.where(numbers == campaign.best().index, BEST, ESTIMATE).tolist()
+    axes.hlines(ranks, lower, upper, colours)
+    axes.scatter(mean, ranks, color=colours, zorder=3)
+    runs = runs[runs["candidate"].isin(numbers)]
+    axes.plot(
+        runs[campaign.target],
+        pd.Index(numbers).get_indexer(runs["candidate"]),
+        "|",
+        color="black",
+        zorder=4,
+    )
+    names = [
+        " · ".join(short(v, 16) for v in row) for row in top[varying[:5]].astype(object).to_numpy()
+    ]
+    axes.set_yticks(
+        ranks, [f"{name}  #{number}" for name, number in zip(names, numbers, strict=True)]
+    )
+    axes.invert_yaxis()
+    axes.set(
+        title="Leaders: estimates, intervals and readings (|)", xlabel=short(campaign.target, 60)
+    )
+
+
+@picture(4.5, 3.4)
+def forecasts(campaign: Campaign, figure: FigureBase) -> None:
+    """Draw each run's outcome against what was expected before it ran."""
+    runs, axes = campaign.loop.ledger, figure.subplots()
+    axes.set(title="Forecasts against outcomes", xlabel="forecast", ylabel="outcome")
+    runs = runs[~np.isnan(runs.values + runs.forecasts[:, 0])]
+    if not len(runs.rows):
+        remark(
+            axes,
+            "No forecast has been checked."
+            + " The proved mode makes none." * bool(campaign.loop.setup.assumptions),
+        )
+        return
+    centre, one, other = (campaign.loop.setup.sign * expected(runs, sds) for sds in (0, -2, 2))
+    inside = (runs.values - one) * (runs.values - other) <= 0
+    for which, colour, words in ((inside, ESTIMATE, "within"), (~inside, BEST, "beyond")):
+        axes.plot(
+            centre[which],
+            runs.values[which],
+            ".",
+            color=colour,
+            label=f"{which.sum()} {words} 2 sd",
+        )
+    axes.axline((centre[0], centre[0]), slope=1, color=READING, linewidth=1)
+    axes.legend()

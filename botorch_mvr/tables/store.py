@@ -1,0 +1,210 @@
+"""A campaign's file: SQLite, changed only in whole transactions. docs/files.md has the format."""
+
+import hashlib
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ..loop.ledger import Ledger
+from .encoding import Encoding
+
+FORMAT = 1
+APPLICATION_ID = int.from_bytes(b"bMVR")
+PATIENCE = 600.0
+"""Seconds to wait for another writer."""
+
+Replace = Literal["nothing", "earlier", "any"]
+
+_SCHEMA = (
+    "CREATE TABLE parts (name TEXT PRIMARY KEY, content NOT NULL)",
+    "CREATE TABLE runs (run_id INTEGER PRIMARY KEY, candidate INTEGER, round INTEGER, "
+    "asked INTEGER, told INTEGER, skipped INTEGER, value REAL, noise_variance REAL, forecast BLOB)",
+    f"PRAGMA application_id = {APPLICATION_ID}",
+    f"PRAGMA user_version = {FORMAT}",
+)
+_PARTS = ("candidates", "columns", "settings", "progress")
+
+
+@dataclass(frozen=True)
+class Saved:
+    """All that a file holds. ``settings`` and ``table`` never change."""
+
+    table: pd.DataFrame
+    encoding: Encoding
+    settings: dict[str, Any]
+    progress: dict[str, Any]
+    ledger: Ledger
+
+
+@contextmanager
+def opened(
+    path: str | PathLike[str], purpose: Literal["read", "write", "create"]
+) -> Iterator["File"]:
+    """Hold one transaction on a file, and commit it if the block ends without an error."""
+    path = Path(path)
+    if purpose != "create" and not path.is_file():
+        raise FileNotFoundError(f"There is no campaign file {path}.")
+    try:
+        with closing(sqlite3.connect(path.absolute(), PATIENCE, isolation_level=None)) as database:
+            database.execute("PRAGMA synchronous = EXTRA")
+            database.execute("BEGIN" if purpose == "read" else "BEGIN IMMEDIATE")
+            yield File(path, database)
+            database.execute("COMMIT")
+    except sqlite3.Error as error:
+        kind = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+        if kind == sqlite3.SQLITE_NOTADB:
+            raise ValueError(f"{path} is not a campaign file, or its start is damaged.") from None
+        if kind in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR):
+            raise ValueError(f"{path} is damaged ({error}); use a backup.") from None
+        raise OSError(f"{path} could not be used ({error}). Nothing in it was changed.") from None
+
+
+class File:
+    """An open campaign file. A database without tables is what a killed first save leaves."""
+
+    def __init__(self, path: Path, database: sqlite3.Connection) -> None:
+        self.path, self._run, self._run_many = path, database.execute, database.executemany
+        owner, version = (
+            self._run(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")
+        )
+        pages = self._run("PRAGMA page_count").fetchone()[0]
+        self.empty = not owner and pages <= 1 and path.stat().st_size == 0
+        if not self.empty and owner != APPLICATION_ID:
+            raise ValueError(f"{path} is not a campaign file.")
+        if version > FORMAT:
+            raise ValueError(
+                f"{path} has format version {version}, from a newer botorch_mvr; this one reads "
+                f"up to version {FORMAT}. Upgrade the package."
+            )
+
+    def _contents(self) -> tuple[dict[str, Any], list[tuple[Any, ...]]]:
+        parts = dict(self._run("SELECT name, content FROM parts"))
+        return parts, self._run("SELECT * FROM runs ORDER BY run_id").fetchall()
+
+    def _checked(self) -> tuple[dict[str, Any], Ledger]:
+        if self.empty:
+            raise ValueError(f"{self.path} is empty, so it is not a campaign file.")
+        parts, runs = self._contents()
+        if parts.get("checksum") != _checksum(parts, runs):
+            raise ValueError(
+                f"{self.path} is damaged, or was edited: its checksum is wrong. Use a backup."
+            )
+        _, *columns, blobs = zip(*runs, strict=True) if runs else [()] * 9
+        forecasts = np.frombuffer(b"".join(blobs), "<f8")
+        return parts, Ledger.from_lists(
+            dict(zip(vars(Ledger()), [*columns, forecasts], strict=True))
+        )
+
+    def read(self) -> Saved:
+        """Return the campaign."""
+        parts, ledger = self._checked()
+        columns, settings, progress = (json.loads(parts[name]) for name in _PARTS[1:])
+        levels = dict(map(tuple, columns["levels"]))
+        encoding = Encoding(columns["factors"], levels, columns["whole"])
+        return Saved(_unpacked(parts["candidates"], columns), encoding, settings, progress, ledger)
+
+    def write(self, saved: Saved, replace: Replace) -> None:
+        """Store a campaign, if it may replace the one that is there."""
+        candidates, columns = _packed(saved.table)
+        encoding = saved.encoding
+        columns |= {
+            "factors": encoding.columns,
+            "levels": list(encoding.levels.items()),
+            "whole": encoding.whole,
+        }
+        parts = dict(
+            zip(
+                _PARTS,
+                [candidates, *map(_json, (columns, saved.settings, saved.progress))],
+                strict=True,
+            )
+        )
+        if self.empty:
+            for statement in _SCHEMA:
+                self._run(statement)
+        elif replace == "nothing":
+            raise FileExistsError(f"{self.path} already holds a campaign; choose another name.")
+        elif replace != "any":
+            self._refuse_loss(saved)
+        *plain, forecasts = vars(saved.ledger).values()
+        blobs = map(bytes, forecasts.astype("<f8"))
+        runs = zip(range(len(forecasts)), *(part.tolist() for part in plain), blobs, strict=True)
+        self._run("DELETE FROM runs")
+        self._run_many("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", runs)
+        put = (
+            "INSERT INTO parts VALUES (?1, ?2) "
+            "ON CONFLICT (name) DO UPDATE SET content = ?2 WHERE content != ?2"
+        )
+        self._run_many(put, parts.items())
+        self._run(put, ("checksum", _checksum(*self._contents())))
+
+    def _refuse_loss(self, new: Saved) -> None:
+        old = self.read()
+        n, then = len(old.ledger.rows), old.progress
+        same = _json(old.settings) == _json(new.settings) and old.table.equals(new.table)
+        if not same:
+            raise FileExistsError(f"{self.path} holds another campaign; save under a new name.")
+        runs, corrections = new.ledger[:n], new.progress["corrections"]
+        replaced = [run for run, _ in corrections[len(then["corrections"]) :]]
+        kept = (
+            np.array_equal(runs.rows, old.ledger.rows)
+            and _json(corrections[: len(then["corrections"])]) == _json(then["corrections"])
+            and new.progress["points"][: len(then["points"])] == then["points"]
+            and all(entry in new.progress["excluded"] for entry in then["excluded"])
+            and sum(new.progress["sizes"]) >= sum(then["sizes"])
+        )
+        if kept:
+            agree = runs.told & np.isclose(runs.values, old.ledger.values, 0, 0, equal_nan=True)
+            kept = bool((~old.ledger.told | agree | np.isin(np.arange(n), replaced)).all())
+        if not kept:
+            raise FileExistsError(
+                f"{self.path} holds results or changes that this campaign lacks. Load it and tell "
+                "again, or save under a new name."
+            )
+
+
+def _checksum(parts: dict[str, Any], runs: list[tuple[Any, ...]]) -> str:
+    digest = hashlib.sha256()
+    for content in (*map(parts.get, _PARTS), *runs):
+        digest.update(content if isinstance(content, bytes) else ascii(content).encode())
+    return digest.hexdigest()
+
+
+def _json(value: Any) -> str:
+    def plain(item: Any) -> Any:
+        if isinstance(item, np.generic):
+            return item.item()
+        raise ValueError(f"{item!r} cannot be saved; names and levels must be text or numbers.")
+
+    return json.dumps(value, default=plain)
+
+
+def _packed(table: pd.DataFrame) -> tuple[bytes, dict[str, Any]]:
+    """Return a table as an Arrow stream, with its names. Columns of mixed types go as JSON."""
+    plain = table.set_axis(list(map(str, range(table.shape[1]))), axis=1)
+    mixed = [name for name, column in plain.items() if column.dtype == object]
+    for name in mixed:
+        codes, distinct = pd.factorize(plain[name], use_na_sentinel=False)
+        plain[name] = np.array(list(map(_json, distinct)), object)[codes]
+    arrow, sink = pa.Table.from_pandas(plain), pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, arrow.schema) as stream:
+        stream.write_table(arrow)
+    return sink.getvalue().to_pybytes(), {"names": table.columns.tolist(), "mixed": mixed}
+
+
+def _unpacked(data: bytes, columns: dict[str, Any]) -> pd.DataFrame:
+    table: pd.DataFrame = pa.ipc.open_stream(data).read_pandas()
+    for name in columns["mixed"]:
+        codes, distinct = pd.factorize(table[name])
+        values = pd.Series(list(map(json.loads, distinct)), dtype=object)
+        table[name] = values.take(codes).set_axis(table.index)
+    return table.set_axis(columns["names"], axis=1)

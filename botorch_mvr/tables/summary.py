@@ -1,0 +1,92 @@
+"""How a campaign stands, as data and in words."""
+
+from __future__ import annotations
+
+import html
+import math
+from itertools import compress
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+if TYPE_CHECKING:
+    from .campaign import Campaign
+
+LEADERS = 10
+
+
+def facts(campaign: Campaign) -> dict[str, Any]:
+    """Return the counts and the recommendation; what is not known yet is None."""
+    loop, ledger = campaign.loop, campaign.loop.ledger
+    best = campaign.best() if len(ledger.measured) else None
+    answer = ("mean", "lower", "upper", "regret_bound", "basis", "note")
+    return {
+        "target": campaign.target,
+        "minimize": loop.setup.minimize,
+        "round": ledger.round,
+        "rounds": len(loop.sizes),
+        "budget": loop.budget,
+        "asked": int(ledger.asked.sum()),
+        "added": int((~ledger.asked).sum()),
+        "measured": len(ledger.measured),
+        "failed": len(ledger.failed),
+        "skipped": int(np.count_nonzero(ledger.skipped & ~ledger.told)),
+        "pending": len(ledger.pending),
+        "done": campaign.done,
+        "best_candidate": best and best.index,
+        "best": best and best.row.to_dict(),
+        **{name: getattr(best, name, None) for name in answer},
+        "survivors": best and len(loop.survivors()),
+    }
+
+
+def described(row: Any) -> str:
+    """Return a candidate as ``name = value, ...``."""
+    return ", ".join(f"{k} = {f'{v:.6g}' if isinstance(v, float) else v}" for k, v in row.items())
+
+
+def sentences(campaign: Campaign) -> list[str]:
+    """Return the same in words."""
+    now = facts(campaign)
+    kinds = ("measured", "pending", "failed", "skipped")
+    counts = ", ".join(f"{now[kind]} {kind}" for kind in kinds if now[kind] or kind in kinds[:2])
+    lines = [
+        f"{'Minimising' if now['minimize'] else 'Maximising'} {now['target']}: round "
+        f"{now['round']} of {now['rounds']}, {now['asked']} of {now['budget']} runs asked for"
+        + (f" and {now['added']} added" if now["added"] else "")
+        + f"; {counts}."
+        + " The campaign is done." * now["done"]
+    ]
+    if now["best"] is None:
+        return lines
+    number = (
+        "not run yet" if now["best_candidate"] is None else f"candidate {now['best_candidate']}"
+    )
+    lines.append(f"Best so far ({number}): {described(now['best'])}")
+    lines.append(
+        f"Its estimate is {now['mean']:.4g}, from {now['lower']:.4g} to {now['upper']:.4g}."
+    )
+    if now["regret_bound"] < math.inf:
+        lines.append(
+            f"Regret bound: nothing beats it by more than {now['regret_bound']:.4g}. "
+            f"Candidates still in contention: {now['survivors']:,}."
+        )
+    return [*lines, now["note"]]
+
+
+def leaders(campaign: Campaign) -> pd.DataFrame:
+    """Return the best estimates, without the factors that never vary."""
+    catalogue, top = campaign.loop.catalogue, campaign.top(LEADERS)
+    constant = (catalogue.X[0] == catalogue.X).all(0)
+    return top.iloc[
+        :, [name not in list(compress(campaign.encoding.columns, constant)) for name in top]
+    ]
+
+
+def as_html(campaign: Campaign) -> str:
+    """Return the sentences and a table of the leaders, with the user's text escaped."""
+    text = "".join(f"<p>{html.escape(line)}</p>" for line in sentences(campaign))
+    if not len(campaign.loop.ledger.measured):
+        return text
+    return text + leaders(campaign).to_html(index=False, border=0, float_format="{:.4g}".format)
