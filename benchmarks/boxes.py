@@ -87,8 +87,10 @@ def random_values(space, count=2000):
 
 
 def play(client, space, count, noise, rng):
-    seconds, trials = timed(lambda: client.get_next_trials(count))
-    assert len(trials) == count
+    seconds, trials = 0.0, {}
+    while len(trials) < count:  # Ax returns one trial from the call in which it changes nodes.
+        took, more = timed(lambda: client.get_next_trials(count - len(trials)))  # noqa: B023
+        seconds, trials = seconds + took, trials | more
     for index, p in trials.items():
         client.complete_trial(index, {"y": space(p) + noise * rng.normal()})
     return seconds, [space(p) for p in trials.values()]

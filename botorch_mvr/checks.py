@@ -43,6 +43,13 @@ def column(name: str, values: Any) -> NDArray[np.float64]:
     return array.reshape(-1)
 
 
+def positions(name: str, values: Any) -> NDArray[np.float64]:
+    """Return a column of row numbers or ids. A mask would pass for rows 0 and 1."""
+    if _array(values).dtype == bool:
+        raise TypeError(f"{name} must be numbers, not a mask; numpy.flatnonzero gives them.")
+    return column(name, values)
+
+
 def points(
     name: str, X: Any, columns: int | None = None, *, may_be_empty: bool = False
 ) -> "Tensor":

@@ -197,7 +197,9 @@ class SBPENode(ExternalGenerationNode):
         }
         return {
             "__type": type(self).__name__,
-            "state": json.dumps(whole, default=lambda number: number.item()),
+            "state": json.dumps(
+                whole, default=lambda v: v.item() if hasattr(v, "item") else str(v)
+            ),
         }
 
     @classmethod

@@ -123,6 +123,11 @@ class Translation:
             raise ValueError(f"{value!r} is no value of {name}.")
         return float(self._coded[name].index(value))
 
+    def knows(self, parameters: Mapping[str, Any]) -> bool:
+        """Tell whether every parameter has a value, and every coded choice a listed one."""
+        given = all(parameters.get(name) is not None for name in self.names)
+        return given and all(parameters[name] in values for name, values in self._coded.items())
+
     def point(self, parameters: Mapping[str, Any]) -> Floats:
         """Return parameters as a point."""
         missing = [name for name in self.names if parameters.get(name) is None]

@@ -35,12 +35,14 @@ class Follower:
             zip(keys, zip(table["mean"], table["sem"].astype(float) ** 2, strict=True), strict=True)
         )
         told, lost, new, valued = {}, [], {}, set(self.loop.ledger.measured.tolist())
+        owned = set(self.runs.values())
         for index, trial in sorted(experiment.trials.items()):
             asked = self._run_id(trial)
             for arm in trial.arms:
                 key = f"{index}/{arm.name}"
-                if asked is not None:
+                if asked is not None and asked not in owned:  # A copy of a trial is a new run.
                     self.runs[key] = asked
+                    owned.add(asked)
                 run, result = (
                     self.runs.get(key),
                     readings.get(key) if trial.status.is_completed else None,
@@ -51,9 +53,7 @@ class Follower:
                     told[run] = result
                 elif run is not None and trial.status.is_terminal:
                     lost.append(run)
-                elif result is not None and all(
-                    arm.parameters.get(name) is not None for name in translation.names
-                ):
+                elif result is not None and translation.knows(arm.parameters):
                     new[key] = translation.point(arm.parameters), *result
         self.loop.tell(list(told), *np.reshape(list(told.values()), (-1, 2)).T, correct=True)
         self.loop.close_round(lost)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from . import options
-from .options import State, say
+from .options import State, counted, say
 from .start import added
 
 if TYPE_CHECKING:
@@ -29,17 +29,16 @@ def ask(
 
     with Campaign.edit(state) as campaign:
         if out:
-            as_bytes(
-                campaign.history.head(0), out.name
-            )  # Refuses an unknown format before any work.
+            as_bytes(campaign.history.head(0), out.name)  # Refuses an unknown format at once.
             check_free(out, partial(is_blank_plate, campaign), "a blank plate")
         outstanding = campaign.ask()
+        if 0 < len(outstanding) <= skip:
+            raise ValueError(f"--skip {skip} passes over all {len(outstanding)} outstanding runs.")
     if outstanding.empty:
         say(f"The campaign is done. See the result with: botorch-mvr status {state}")
         return
     plate = with_repeats(campaign, outstanding.iloc[skip:][:count])
-    if plate.empty:
-        raise ValueError(f"--skip {skip} passes over all {len(outstanding)} outstanding runs.")
+    units = ", ".join(f"{name} in {unit}" for name, unit in campaign.units.items())
     _write(plate, out)
     rest = len(outstanding) - skip - len(plate)
     say(
@@ -48,6 +47,7 @@ def ask(
         + f'. Fill in {campaign.target}, or write "failed".'
         + " Runs marked in intended_repeat are replicates, on purpose."
         * (plate.shape[1] > outstanding.shape[1])
+        + f" Units: {units}." * bool(units)
         + f" For the next {rest}, add --skip {skip + len(plate)}." * bool(rest)
     )
 
@@ -85,19 +85,24 @@ def tell(
         if closing:
             campaign.close_round()
     say(
-        f"Recorded {told.measured} new results and {told.failed} failures; {told.corrected} "
-        f"corrected, "
-        f"{told.known} already known, {told.empty} empty. "
+        f"Recorded {counted(told.measured, 'new result')} and {counted(told.failed, 'failure')}; "
+        f"{told.corrected} corrected, {told.known} already known, {told.empty} empty. "
         + (
-            f"Round {ledger.round} is closed without {missing} runs."
+            f"Round {ledger.round} is closed without {counted(missing, 'run')}."
             if closing
-            else f"{missing} runs are pending."
+            else f"Pending: {missing}."
         )
     )
 
 
 def add(
-    state: State, file: options.Table, sd: options.Noise = None, sheet: options.SheetName = None
+    state: State,
+    file: options.Table,
+    sd: options.Noise = None,
+    sheet: options.SheetName = None,
+    again: Annotated[
+        bool, typer.Option("--again", help="Rows like earlier ones are new replicates.")
+    ] = False,
 ) -> None:
     """Record runs that were not asked for. Rows that were added before are passed over."""
     from ..files.results import read_runs
@@ -106,9 +111,13 @@ def add(
 
     with Campaign.edit(state) as campaign:
         runs = read_runs(Sheet.read(file, campaign.target, sheet), campaign, sd)
-        new = runs[~campaign.already_added(runs)]
+        new = runs if again else runs[~campaign.already_added(runs)]
         message = added(campaign, new, sd) if len(new) else "Nothing is new."
-    say(message + f" {len(runs) - len(new)} had been added before." * (len(new) < len(runs)))
+    say(
+        message
+        + f" {len(runs) - len(new)} had been added before; if they are new replicates, use --again."
+        * (len(new) < len(runs))
+    )
 
 
 def exclude(
@@ -120,7 +129,7 @@ def exclude(
 
     with Campaign.edit(state) as campaign:
         campaign.exclude(candidates)
-    say(f"Excluded {len(set(candidates))} candidates.")
+    say(f"Excluded {counted(len(set(candidates)), 'candidate')}.")
 
 
 def budget(state: State, runs: Annotated[int, typer.Argument(help="The new total.")]) -> None:

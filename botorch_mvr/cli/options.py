@@ -36,3 +36,8 @@ Out = Annotated[
 def say(*lines: str) -> None:
     """Print messages."""
     typer.echo("\n".join(lines), err=True)
+
+
+def counted(number: int, thing: str) -> str:
+    """Return "1 run" or "2 runs"."""
+    return f"{number:,} {thing}{'s' * bool(number != 1)}"

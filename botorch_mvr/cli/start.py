@@ -1,12 +1,13 @@
 """The command that starts a campaign."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from . import options
-from .options import say
+from .options import counted, say
 
 
 def _file(help: str) -> Any:
@@ -35,6 +36,7 @@ def init(
     numbers: options.Numbers = None,
     levels: options.Levels = None,
     sheet: options.SheetName = None,
+    earlier_sheet: Annotated[str | None, typer.Option(help="The sheet of earlier results.")] = None,
 ) -> None:
     """Start a campaign, and print how each column was understood."""
     from ..files.candidates import Choices, read_candidates
@@ -49,14 +51,10 @@ def init(
     target = " ".join(target.split())
     if not target:
         raise ValueError("--target needs a name.")
-    cells, choices = (
-        Sheet.read(source, target, sheet, ragged=bool(factors)),
-        Choices(ignore or (), numbers or (), levels or ()),
-    )
-    if candidates:
-        space, labels, lines = vars(read_candidates(cells, target, choices)).values()
-    else:
-        (space, lines), labels = read_factors(cells, target, choices), []
+    cells = Sheet.read(source, target, sheet, kind="factors" if factors else "candidates")
+    choices = Choices(ignore or (), numbers or (), levels or ())
+    understood = (read_factors if factors else read_candidates)(cells, target, choices)
+    space, labels = understood.space, understood.labels
     stated = None
     if assumptions:
         from ..files.assumptions import read_assumptions
@@ -75,26 +73,36 @@ def init(
         tolerance=tolerance,
         assumptions=stated,
     )
+    campaign.units |= {name: unit for name, unit in understood.units.items() if unit}
     catalogue = campaign.loop.catalogue
-    size = catalogue.region.size if catalogue.region else catalogue.listed
-    say(
-        f"{source.name}: "
-        + ("a continuous space." if size == float("inf") else f"{size:,.0f} candidates.")
+    size, copies = (
+        catalogue.region.size if catalogue.region else catalogue.open.sum(),
+        (~catalogue.open).sum(),
     )
-    say(*(f"  {line}" for line in lines))
+    say(
+        f"{cells.name}: "
+        f"{'a continuous space' if size == math.inf else counted(int(size), 'candidate')}."
+        + f" Left out: {counted(copies, 'repeated row')}."
+        * bool(copies),
+        *(f"  {line}" for line in understood.lines),
+    )
     if cells.find(target) is None:
         say(f"  {target}: the target; it is not in this file, and plates will have a column for it")
     elif not earlier and (cells.column(target) != "").any():
         say(f"The values of {target} are not used. To use them, give the file as --earlier too.")
     if earlier:
-        runs = read_runs(
-            Sheet.read(earlier, target, sheet if earlier.samefile(source) else None), campaign, None
+        say(
+            added(
+                campaign,
+                read_runs(Sheet.read(earlier, target, earlier_sheet), campaign, None),
+                None,
+            )
         )
-        say(added(campaign, runs, None))
     campaign.save(state, replace="nothing")
     say(
-        f"Created {state}: {budget} runs in {len(campaign.loop.sizes)} rounds. Next: botorch-mvr "
-        f"ask {state} --out plate1.xlsx"
+        f"Created {state}: {counted(budget, 'run')} in "
+        f"{counted(len(campaign.loop.sizes), 'round')}.",
+        f"Next: botorch-mvr ask {state} --out plate1.xlsx",
     )
 
 
@@ -110,7 +118,7 @@ def added(campaign: Any, runs: Any, sd: str | None) -> str:
         for level in all_[len(known[name]) :]
     ]
     return (
-        f"Added {len(runs)} runs that were not asked for."
-        + f" {outside} are no candidates, and only inform the model." * bool(outside)
+        f"Added {counted(len(runs), 'result')}, which used no budget."
+        + f" Outside the candidates, and only informing the model: {outside}." * bool(outside)
         + f" New levels: {', '.join(new[:10])}." * bool(new)
     )

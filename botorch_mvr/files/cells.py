@@ -6,7 +6,7 @@ import io
 import zipfile
 import zlib
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -36,28 +36,30 @@ _DAMAGE = (
 )
 
 
-def read_cells(path: Path, sheet: str | None, key: str) -> pd.DataFrame:
+def read_cells(path: Path, sheet: str | None, key: str | None) -> pd.DataFrame:
     """Return trimmed text without blank rows and columns; rows keep their numbers in the file.
 
-    Of several sheets the one called ``sheet`` is read, or else the only one that names ``key``.
+    Of several sheets the one called ``sheet`` is read, or else the only one that names ``key``
+    or holds a table. ``attrs`` has the delimiter or the sheet.
     """
-    kinds = [suffix.lower() for suffix in path.suffixes]
+    kind = Path(path.name.lower().removesuffix(".gz")).suffix
     try:
         _limit(path, path.stat().st_size, MAX_BYTES, "bytes")
-        with gzip.open(path) if kinds[-1:] == [".gz"] else path.open("rb") as file:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
         _limit(path, len(data), MAX_BYTES, "bytes")
         if data.startswith(b"\xd0\xcf\x11\xe0"):
             raise ValueError(
                 f"{path.name} is an old or encrypted workbook; save it as xlsx or CSV."
             )
-        if {".xlsx", ".xlsm"} & set(kinds):
+        if kind in (".xlsx", ".xlsm"):
             cells = _workbook(path, data, sheet, key)
         else:
-            cells = _parquet(path, data) if ".parquet" in kinds else _delimited(path, data)
+            cells = _parquet(path, data) if kind == ".parquet" else _delimited(path, data)
     except (OSError, *_DAMAGE) as error:
         raise ValueError(f"{path.name} cannot be read: {error}") from error
-    cells = cells.fillna("").apply(lambda column: column.str.strip())
+    about, cells = cells.attrs, cells.fillna("").apply(lambda column: column.str.strip())
+    cells.attrs = about
     filled = cells != ""
     return cells.loc[filled.any(axis=1), filled.any(axis=0)]
 
@@ -101,16 +103,14 @@ def _delimited(path: Path, data: bytes) -> pd.DataFrame:
     _limit(path, text.count(delimiter) + text.count("\n"), MAX_CELLS, "cells")
     rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     cells = _grid(path, rows)
-    # A quotation mark that is never closed swallows the rows below it.
-    if (
-        '"' in text
-        and (
-            swallowed := cells.apply(lambda c: c.str.count(f"\n[^\n]*[{delimiter}]"))
-            .gt(1)
-            .any(axis=1)
-        ).any()
-    ):
-        raise ValueError(f"{path.name}, row {swallowed.idxmax()}: a quotation mark is not closed.")
+    cells.attrs["delimiter"] = delimiter
+    for _, column in cells.items() if '"' in text else ():
+        # A quotation mark that is never closed swallows the rows below it.
+        swallowed = column.str.count(f"\n[^\n]*[{delimiter}]").gt(1)
+        if swallowed.any():
+            raise ValueError(
+                f"{path.name}, row {swallowed.idxmax()}: a quotation mark is not closed."
+            )
     return cells
 
 
@@ -134,7 +134,7 @@ def _parquet(path: Path, data: bytes) -> pd.DataFrame:
     return pd.concat([header, body]).set_axis(range(1, len(body) + 2))
 
 
-def _workbook(path: Path, data: bytes, sheet: str | None, key: str) -> pd.DataFrame:
+def _workbook(path: Path, data: bytes, sheet: str | None, key: str | None) -> pd.DataFrame:
     import openpyxl
 
     _limit(
@@ -152,22 +152,19 @@ def _workbook(path: Path, data: bytes, sheet: str | None, key: str) -> pd.DataFr
             yield [filled.get(column, "") for column in range(1, max(filled, default=0) + 1)]
 
     if sheet is None:
-        tops = {
-            page: {folded(c) for row in islice(rows(page), HEADER_ROWS) for c in row}
-            for page in pages
-        }
-        chosen = (
-            [p for p in pages if folded(key) in tops[p]]
-            or [p for p in pages if tops[p]]
-            or pages[:1]
-        )
+        tops = {p: [row for row in islice(rows(p), HEADER_ROWS) if any(row)] for p in pages}
+        named = [p for p in pages if key and folded(key) in map(folded, chain(*tops[p]))]
+        tables = [p for p in pages if sum(sum(map(bool, row)) > 1 for row in tops[p]) > 1]
+        chosen = named or tables or [p for p in pages if tops[p]] or pages[:1]
     else:
         chosen = [page for page in pages if folded(page.title) == folded(sheet)]
     if len(chosen) != 1:
         raise ValueError(
             f"{path.name} has the sheets {[p.title for p in pages]}; choose one with --sheet."
         )
-    return _grid(path, rows(chosen[0]))
+    cells = _grid(path, rows(chosen[0]))
+    cells.attrs["sheet"] = f" (sheet {chosen[0].title})" * (len(pages) > 1)
+    return cells
 
 
 def _shown(cell: Any) -> str:

@@ -13,7 +13,8 @@ REPEATS = "intended_repeat"
 
 def with_repeats(campaign: Campaign, plate: pd.DataFrame) -> pd.DataFrame:
     """Add a column that marks candidates which are run more than once, if there are any."""
-    runs = pd.Series(campaign.loop.ledger.rows)
+    ledger = campaign.loop.ledger
+    runs = pd.Series(ledger.rows)[ledger.told | ~ledger.skipped]
     groups = runs.groupby(runs)
     marks = (
         "run " + (groups.cumcount() + 1).astype(str) + " of " + groups.transform("size").astype(str)
@@ -28,7 +29,7 @@ def with_repeats(campaign: Campaign, plate: pd.DataFrame) -> pd.DataFrame:
 def is_blank_plate(campaign: Campaign, path: Path) -> bool:
     """Tell whether a file is a plate like this campaign's, in which nothing has been entered."""
     try:
-        sheet = Sheet.read(path, "run_id", "plate")
+        sheet = Sheet.read(path, "run_id")
     except ValueError:
         return False
     expected = campaign.history.columns[:-2]

@@ -1,6 +1,7 @@
 """Read results: a filled-in plate, runs that nobody asked for, or a fully measured table."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from .candidates import Choices, read_candidates
 from .cells import folded
 from .sheet import Sheet
 
-_ROUNDING = 0.05  # Of a factor's range. A cell further off than this was changed, not rounded.
+_ROUNDING = 0.03  # A number further off than this, and than its last digit, was changed.
 
 
 def read_plate(sheet: Sheet, campaign: Campaign, sd: str | None) -> pd.DataFrame:
@@ -27,8 +28,14 @@ def read_plate(sheet: Sheet, campaign: Campaign, sd: str | None) -> pd.DataFrame
     sheet.refuse(
         "run_id", ~ids.isin(range(len(ledger.rows))), "which this campaign has not handed out"
     )
-    filled = plate[campaign.target].notna().to_numpy()
-    _check_conditions(sheet[filled], campaign, ledger.rows[ids.to_numpy(int)[filled]])
+    filled, values = (
+        plate[campaign.target].notna().to_numpy(),
+        plate[[campaign.target]].assign(id=ids),
+    )
+    again = ids[filled].duplicated() & ~values[filled].duplicated()
+    sheet[filled].refuse("run_id", again, "which an earlier row has with a different value")
+    if filled.any():
+        _check_conditions(sheet[filled], campaign, ledger.rows[ids.to_numpy(int)[filled]])
     return plate.assign(run_id=ids.astype(int))
 
 
@@ -39,7 +46,24 @@ def read_runs(sheet: Sheet, campaign: Campaign, sd: str | None) -> pd.DataFrame:
         raise ValueError(f"{sheet.name} has no value of {campaign.target}.")
     runs, levels = _results(sheet, campaign, sd), campaign.encoding.levels
     for name in campaign.encoding.columns:
-        runs[name] = sheet.levels(name, levels[name]) if name in levels else sheet.numbers(name)
+        if name in levels:
+            runs[name] = sheet.levels(name, levels[name])
+        else:
+            runs[name] = sheet.numbers(name)
+            _check_unit(sheet, campaign, name)
+    for name in filter(sheet.find, campaign.labels):
+        runs[name] = sheet.column(name)
+    if sheet.find("run_id") and sheet.find("candidate"):
+        own = set(enumerate(campaign.loop.ledger.rows.tolist()))
+        numbers = (
+            pd.to_numeric(sheet.column(c), errors="coerce").fillna(-1)
+            for c in ("run_id", "candidate")
+        )
+        sheet.refuse(
+            "run_id",
+            [pair in own for pair in zip(*numbers, strict=True)],
+            "a run of this campaign. Record it with the tell command",
+        )
     return runs
 
 
@@ -50,45 +74,65 @@ def read_measured(
     cells = Sheet.read(path, target, sheet)
     values = cells.numbers(target).to_numpy()
     understood = read_candidates(cells, target, choices or Choices())
-    return understood.table.drop(columns=understood.labels).assign(
-        **{target: values}
-    ), understood.lines
+    table = understood.space.drop(columns=understood.labels)
+    return table.assign(**{target: values}), understood.lines
 
 
 def _results(sheet: Sheet, campaign: Campaign, sd: str | None) -> pd.DataFrame:
     results = pd.DataFrame(
         {name: sheet.outcomes(name) for name in (campaign.target, sd) if name is not None}
     )
-    earlier = campaign.loop.ledger.values[campaign.loop.ledger.measured]
-    if len(earlier) > 3 and 0 < np.abs(earlier).max() <= 1:
-        large = pd.to_numeric(results[campaign.target], errors="coerce").abs() > 1
+    target, ledger = campaign.target, campaign.loop.ledger
+    earlier, now = (
+        np.abs(ledger.values[ledger.measured]),
+        pd.to_numeric(results[target], errors="coerce").abs(),
+    )
+    percent = sheet.column(target).str.endswith("%").astype(bool)
+    if len(earlier) > 3 and 0 < earlier.max() <= 1 and campaign.units.get(target) != "%":
         sheet.refuse(
-            campaign.target,
-            sheet.column(campaign.target).str.endswith("%") & large,
+            target,
+            percent & (now > 1),
             "but earlier results look like fractions. Write it in their unit, without %",
         )
+    if (
+        campaign.units.get(target) == "%"
+        and earlier.max(initial=0) > 1 >= now.max()
+        and not percent.any()
+    ):
+        sheet.refuse(target, now > 0, "but earlier results were percentages. Write it with %")
+    _check_unit(sheet, campaign, target)
     return results
+
+
+def _check_unit(sheet: Sheet, campaign: Campaign, name: Any) -> None:
+    """Refuse another unit than the column has had, and remember the first."""
+    unit, known = sheet.unit(name), campaign.units.get(name)
+    if unit and known and unit != known:
+        sheet.refuse(
+            name, sheet.column(name).str.endswith(unit), f"but the campaign has it in {known}"
+        )
+    if unit:
+        campaign.units[name] = unit
 
 
 def _check_conditions(sheet: Sheet, campaign: Campaign, numbers: np.ndarray) -> None:
     """Refuse a row whose conditions are not its run's, as after sorting only some columns."""
-    asked, X = campaign.candidates(numbers), campaign.loop.catalogue.X
-    ranges = dict(zip(campaign.encoding.columns, np.ptp(X, axis=0), strict=True))
-    for name in ("candidate", *campaign.encoding.columns):
-        if sheet.find(name) is None:
-            continue
-        seen = sheet.column(name).map(folded).to_numpy()
+    asked = campaign.candidates(numbers)
+    for name in filter(sheet.find, ("candidate", *campaign.encoding.columns)):
+        seen = pd.Series(list(map(folded, sheet.column(name))), dtype="string")
         if name in campaign.encoding.levels:
-            other = np.isin(seen, list(map(folded, campaign.encoding.levels[name])))
-            changed = other & (seen != asked[name].map(folded).to_numpy())
+            expected = pd.Series(list(map(folded, asked[name])), dtype="string")
+            # A spreadsheet turns some labels into dates or numbers, or loses their accents.
+            fragile = expected.str.contains(r"[^ -~]|^[=+@-]") | (
+                expected.str.contains(r"\d") & seen.str.match(r"[\d#]")
+            )
+            other = seen.isin(list(map(folded, campaign.encoding.levels[name])))
+            changed = (seen != expected) & (seen != "") & (other | ~fragile)
         else:
-            values = pd.to_numeric(
-                pd.Series(seen, dtype=str).str.replace(",", "."), errors="coerce"
-            )
-            expected = asked[name].astype(float)
-            changed = (values - expected).abs() > _ROUNDING * np.maximum(
-                ranges.get(name, 0), 0.2 * expected.abs() * (name != "candidate")
-            )
+            seen, wanted = seen.str.replace(",", "."), asked[name].astype(float)
+            digit = 0.5 * 10.0 ** -seen.str.partition(".")[2].str.len().astype(float)
+            slack = np.maximum(digit, _ROUNDING * wanted.abs()) * (name != "candidate")
+            changed = (pd.to_numeric(seen, errors="coerce").astype(float) - wanted).abs() > slack
         sheet.refuse(
             name,
             changed,

@@ -3,14 +3,17 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from ..tables.encoding import NUMERIC_SHARE
 from ..tables.outcomes import ADVICE, FAILED
-from .cells import HEADER_ROWS, folded, read_cells
+from .cells import folded, read_cells
+from .header import under_header
+
+Kind = Literal["candidates", "factors", "results"]
 
 _UNIT = r"(?: ?[%°]| [^\d\s])[^\d\s]*$"  # As in 85%, 20°C and 1.5 mm.
 _GROUPED = r"[+-]?[1-9]\d{0,2}[,.]\d{3}"
@@ -23,42 +26,22 @@ class Sheet:
 
     name: str
     cells: pd.DataFrame
+    semicolons: bool = False
 
     @classmethod
     def read(
-        cls, path: Path, key: str, sheet: str | None = None, *, ragged: bool = False
+        cls, path: Path, key: str, sheet: str | None = None, *, kind: Kind = "results"
     ) -> "Sheet":
-        """Read a table. Its header is the first full row, or the first that names ``key``.
-
-        In a ``ragged`` table, columns differ in length.
-        """
-        cells = read_cells(path, sheet, key)
+        """Read a table, whose header may name ``key``. Only a table of results is sure to."""
+        cells = read_cells(path, sheet, key if kind == "results" else None)
+        name = path.name + cells.attrs.get("sheet", "")
         if cells.empty:
-            raise ValueError(f"{path.name} is empty.")
-        top = cells.head(HEADER_ROWS)
-        widths = (top != "").astype(bool).sum(axis=1)
-        named = top.map(folded).eq(folded(key)).any(axis=1) & (widths >= min(2, widths.max()))
-        # The first column's name is often left out, as by pandas.
-        full = widths + (top.iloc[:, 0] == "").astype(bool) >= (
-            widths.max() if ragged else widths.mode().max()
+            raise ValueError(f"{name} is empty.")
+        return cls(
+            name,
+            under_header(name, cells, key, kind == "factors"),
+            cells.attrs.get("delimiter") == ";",
         )
-        first: Any = (
-            named.idxmax() if named.any() else (full & (widths >= min(2, widths.max()))).idxmax()
-        )
-        header, body = cells.loc[first], cells[cells.index > first]
-        body = body.loc[:, (header != "") | (body != "").any()]
-        names = pd.Series(
-            [" ".join(header[c].split()) or f"column {int(c) + 1}" for c in body.columns]
-        )
-        if (twice := names[names.map(folded).duplicated()]).size:
-            raise ValueError(
-                f"{path.name}, row {first}: each column needs a name of its own, but "
-                f'"{twice.iloc[0]}" comes twice.'
-            )
-        body = body[(body != header[body.columns]).any(axis=1)]  # Pasted tables repeat the header.
-        if body.empty:
-            raise ValueError(f"{path.name} has no rows below its header.")
-        return cls(path.name, body.set_axis(names.tolist(), axis=1))
 
     def __getitem__(self, rows: Any) -> "Sheet":
         """Return some of the rows."""
@@ -129,18 +112,33 @@ class Sheet:
             )
         elif digits.str.contains(".", regex=False).any():
             refuse(thousands, "which may be decimals or thousands; use one decimal mark throughout")
+        dots = digits.str.contains(".", regex=False)
+        if self.semicolons and (thousands | ~dots).all() and (numbers[~dots].abs() >= 100).any():
+            refuse(dots, "where the point may mark decimals or thousands; write it without")
         if len(set(units)) > 1:
             # Leaving out the % sign is clear enough, unless the number could be a fraction.
             clear = (
                 set(units) == {"", "%"} and not numbers[units == ""].between(0, 1, "right").any()
             )
-            refuse((units != units[0]) & (not clear), "which is not in the unit of the first row")
+            refuse(
+                (units != units[0]) & (not clear),
+                "which is not in the unit of the first row. If these are names, use --levels",
+            )
         return pd.Series(numbers.to_numpy()[codes], index=self.cells.index)
+
+    def unit(self, name: Any) -> str:
+        """Return the unit that a column's numbers are written with, if any."""
+        numbers, _, units = _parsed(self._distinct(name)[1])
+        return str(max(units[numbers.notna()], key=len, default=""))
 
     def levels(self, name: Any, known: Iterable[Any] = ()) -> pd.Series:
         """Return a column of levels, spelled as the known ones where only letter case differs."""
         codes, labels = self._distinct(name)
-        self.refuse(name, (labels == "").to_numpy(bool)[codes], "but every cell needs a value")
+        self.refuse(
+            name,
+            (labels == "").to_numpy(bool)[codes],
+            'but every cell needs a value; write "None" for none',
+        )
         values = np.array(labels, object)
         if known := list(known):
             exact, loose = (
@@ -170,15 +168,19 @@ class Sheet:
 def _parsed(labels: pd.Series) -> tuple[pd.Series, pd.Series, pd.Series]:
     """Return each text's number or NaN, the digits that it came from, and its unit."""
     glued = labels.str.extract(_GLUED)[1]
-    if len(labels) > 1 and glued.notna().all() and glued.nunique() == 1 and len(glued[0]) > 1:
+    if (
+        len(labels) > 1
+        and glued.notna().all()
+        and glued.nunique() == 1
+        and (len(glued[0]) > 1 or glued[0] in "hsgCKM")
+    ):
         labels = labels.str.replace(_GLUED, r"\1 \2", regex=True)
     bare = labels.str.replace(_UNIT, "", regex=True)
-    digits = bare.str.replace("\N{MINUS SIGN}", "-").str.removeprefix("'")
+    digits = bare.str.replace("^[\N{MINUS SIGN}\N{EN DASH}]", "-", regex=True).str.removeprefix("'")
     numbers = pd.to_numeric(digits.str.replace(",", "."), errors="coerce").astype(float)
     valid = numbers.notna()
-    numbers[valid] = (
-        digits[valid].str.replace(",", ".").to_numpy(object).astype(float)
-    )  # Exactly rounded.
+    # Unlike to_numeric, float() rounds exactly.
+    numbers[valid] = digits[valid].str.replace(",", ".").to_numpy(object).astype(float)
     units = (
         labels.str[:0]
         if bare.equals(labels)

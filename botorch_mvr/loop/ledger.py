@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..checks import column
+from ..checks import column, positions
 from ..numerics.picks import Floats, Rows
 
 FORECAST = 8
@@ -119,7 +119,7 @@ class Ledger:
 
     def known_ids(self, ids: Any) -> Rows:
         """Return these run ids, or raise if one was never issued."""
-        numbers = column("ids", ids)
+        numbers = positions("ids", ids)
         known = (numbers == np.floor(numbers)) & (numbers >= 0) & (numbers < len(self.rows))
         if not known.all():
             issued = f"ids run from 0 to {len(self.rows) - 1}" if self.round else "call ask first"

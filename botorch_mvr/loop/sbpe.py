@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -82,16 +83,16 @@ class SBPE:
         """
         self.setup = Setup(
             None if bounds is None else checks.matrix("bounds", bounds).astype(float),
-            factors,
-            inequality_constraints or (),
-            equality_constraints or (),
+            deepcopy(factors),
+            deepcopy(inequality_constraints or ()),
+            deepcopy(equality_constraints or ()),
             budget,
             batch_size,
             rounds,
             seed,
             minimize,
             unique,
-            cat_dims,
+            list(cat_dims),
             covar_module,
             tolerance,
             assumptions,
@@ -198,6 +199,8 @@ class SBPE:
             proposal = self._mode.propose(
                 runs, self._verdict() if len(runs.measured) else None, request
             )
+        if not len(proposal[0]):
+            raise ValueError("No point was found that has not been run, and unique=True.")
         if self.catalogue.region:  # It now has more points.
             self._latest = None
         return proposal
@@ -223,21 +226,22 @@ class SBPE:
         if len(lost):
             self._runs.skipped[lost], self._latest = True, None
 
-    def add(self, X: Any, Y: Any, Yvar: Any = None) -> Rows:
+    def add(self, X: Any, Y: Any, Yvar: Any = None, *, index: Rows | None = None) -> Rows:
         """Record runs that were not asked for, at any time, and return their ids.
 
         They use no budget. Points outside the space inform the model, but are never proposed or
-        recommended. ``Y`` and ``Yvar`` are as in `tell`.
+        recommended. ``Y`` and ``Yvar`` are as in `tell`. Where ``choices`` has equal rows,
+        ``index`` says which one each point is.
         """
         X = checks.matrix("X", X, self.catalogue.X.shape[1], may_be_empty=True)
         results(np.arange(len(X)), Y, Yvar, "points")
-        ids = self._runs.append(self.catalogue.enter(X), asked=False)
+        ids = self._runs.append(self.catalogue.enter(self.catalogue.snapped(X), index), asked=False)
         self.tell(ids, Y, Yvar)
         return ids
 
     def exclude(self, index: Any) -> None:
         """Never propose or recommend these candidates again. Their results stay in use."""
-        numbers, catalogue = checks.column("index", index), self.catalogue
+        numbers, catalogue = checks.positions("index", index), self.catalogue
         unknown = numbers[~np.isin(numbers, catalogue.order)]
         if len(unknown):
             raise ValueError(

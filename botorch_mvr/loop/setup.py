@@ -154,8 +154,8 @@ class Setup:
         ):
             raise ValueError("A column in cat_dims needs levels; give them in factors.")
         region = Region(factors, self.cat_dims, *constraints)
-        if region.size <= LISTED_COMBINATIONS:
-            return region.listed(), None
+        if (listed := region.listed(LISTED_COMBINATIONS)) is not None:
+            return listed, None
         if self.assumptions is not None:
             raise ValueError(
                 "With assumptions the space must be a pool, a box without constraints, or at most "

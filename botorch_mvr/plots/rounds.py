@@ -25,7 +25,7 @@ def progress(campaign: Campaign, figure: FigureBase) -> None:
     )
     spread = np.random.default_rng(0).uniform(-0.2, 0.2, len(runs))
     values.plot(
-        runs["round"] + spread,
+        runs.iloc[:, -2] + spread,
         runs[campaign.target],
         ".",
         color=READING,

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 
 from .. import checks
 from ..loop import SBPE, Best, Prediction, state
-from ..numerics.picks import Rows
+from ..loop.spaces.catalogue import OUTSIDE
+from ..numerics.picks import Floats, Rows
 from . import store
 from .encoding import Encoding
 from .outcomes import FAILED, one_column, outcomes, variances
@@ -62,6 +63,7 @@ class Campaign:
         loop: The `SBPE` that does the work.
         encoding: How rows become its points.
         corrections: The run id and the former value of each result that was replaced.
+        units: The unit of each column whose numbers came with one in a file.
     """
 
     def __init__(
@@ -106,6 +108,7 @@ class Campaign:
                 ``covar_module`` would.
         """
         self.target, self.corrections = target, list[tuple[int, float]]()
+        self.units: dict[Hashable, str] = {}
         choices = factors = None
         if isinstance(candidates, pd.DataFrame):
             self._table = candidates.drop(columns=target, errors="ignore").copy()
@@ -148,6 +151,25 @@ class Campaign:
             tolerance=tolerance,
             assumptions=assumptions,
         )
+        self._drop_copies(choices)
+
+    def _drop_copies(self, choices: Floats | None) -> None:
+        """Of rows that agree in every column, only the first is a candidate."""
+        if choices is not None:
+            digest = pd.Series(
+                np.einsum("ij,j->i", choices, np.random.default_rng(0).random(choices.shape[1]))
+            )
+            alike = np.flatnonzero(digest.duplicated(keep=False))
+            copies, catalogue = (
+                alike[self._table.iloc[alike].duplicated().to_numpy()],
+                self.loop.catalogue,
+            )
+            catalogue.closed[catalogue.place[copies]] = OUTSIDE
+
+    @property
+    def labels(self) -> list[Hashable]:
+        """The columns that appear on plates but are no factors."""
+        return [name for name in self._table.columns if name not in self.encoding.columns]
 
     def _by_position(self, constraint: NamedConstraint) -> tuple[list[int], Sequence[float], float]:
         names, coefficients, rhs = constraint
@@ -209,20 +231,29 @@ class Campaign:
         places = [f"Row {row}" for row in range(len(runs))]
         filled, values = outcomes(one_column(runs, self.target), places)
         encoding = self.encoding.knowing(runs[filled])
-        self.loop.add(
-            encoding.encode(runs[filled]), values[filled], variances(runs, sd, places)[filled]
-        )
+        X, noise = encoding.encode(runs[filled]), variances(runs, sd, places)[filled]
+        self.loop.add(X, values[filled], noise, index=self._by_label(runs[filled]))
         self.encoding = encoding
+
+    def _by_label(self, runs: pd.DataFrame) -> Rows | None:
+        """Return the row that each run's labels name, or -1: equal factors cannot tell."""
+        given = [name for name in self.labels if name in runs.columns]
+        if not given:
+            return None
+        known, wanted = (
+            pd.MultiIndex.from_frame(t[given].astype(str)) for t in (self._table, runs)
+        )
+        first = np.flatnonzero(~known.duplicated())
+        return np.append(first, -1)[known[first].get_indexer(wanted)]
 
     def already_added(self, runs: pd.DataFrame) -> NDArray[np.bool_]:
         """Tell which rows with a result match, one for one, runs that `add` has recorded."""
         ledger, catalogue = self.loop.ledger, self.loop.catalogue
-        rows = catalogue.find(self.encoding.encode(runs))
+        rows = catalogue.find(catalogue.snapped(self.encoding.encode(runs)))
         values = outcomes(runs[self.target], runs.index)[1]
         old = ledger[~ledger.asked]
-        left = Counter(
-            zip(catalogue.place[old.rows].tolist(), map(repr, old.values.tolist()), strict=True)
-        )
+        earlier = catalogue.find(catalogue.X[catalogue.place[old.rows]])
+        left = Counter(zip(earlier.tolist(), map(repr, old.values.tolist()), strict=True))
         found = np.zeros(len(runs), bool)
         for i, key in enumerate(zip(rows.tolist(), map(repr, values.tolist()), strict=True)):
             found[i], left[key] = left[key] > 0, left[key] - 1
@@ -259,7 +290,7 @@ class Campaign:
         ranked = estimates.sort_values("mean", ascending=self.loop.setup.minimize, kind="stable")
         leaders = ranked.head(checks.count("k", k))
         rows = leaders.index.to_numpy()
-        return pd.concat([self.candidates(rows), leaders.reset_index(drop=True)], axis=1)
+        return _beside(self.candidates(rows), leaders.reset_index(drop=True))
 
     def predict(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return mean, lower and upper for each row of any table with the candidates' columns."""
@@ -272,7 +303,7 @@ class Campaign:
         kinds = [~np.isnan(ledger.values), ledger.told, ledger.skipped]
         status = np.select(kinds, ["measured", FAILED, "skipped"], "pending")
         extra = pd.DataFrame({"round": ledger.rounds * ledger.asked, "status": status})
-        return pd.concat([self._runs(np.arange(len(status))), extra], axis=1)
+        return _beside(self._runs(np.arange(len(status))), extra)
 
     def candidates(self, numbers: Rows) -> pd.DataFrame:
         """Return the candidates with these numbers."""
@@ -329,7 +360,10 @@ class Campaign:
 
     def _saved(self) -> store.Saved:
         settings = state.settings_of(self.loop) | {"target": self.target}
-        progress = state.progress_of(self.loop) | {"corrections": self.corrections}
+        progress = state.progress_of(self.loop) | {
+            "corrections": self.corrections,
+            "units": list(self.units.items()),
+        }
         return store.Saved(self._table, self.encoding, settings, progress, self.loop.ledger)
 
     @classmethod
@@ -337,7 +371,7 @@ class Campaign:
         saved, campaign = file.read(), cls.__new__(cls)
         settings = dict(saved.settings)
         campaign.target, campaign.encoding = settings.pop("target"), saved.encoding
-        campaign._table = saved.table
+        campaign._table, campaign.units = saved.table, dict(saved.progress["units"])
         campaign.corrections = [(run, value) for run, value in saved.progress["corrections"]]
         try:
             arguments = state.arguments(settings, len(saved.encoding.columns), kernel)
@@ -345,5 +379,11 @@ class Campaign:
             raise ValueError(f"{file.path} cannot be loaded: {error}.") from None
         choices = saved.encoding.encode(saved.table) if len(saved.table) else None
         campaign.loop = SBPE(choices, **arguments)
+        campaign._drop_copies(choices)
         state.resume(campaign.loop, saved.progress, saved.ledger)
         return campaign
+
+
+def _beside(table: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
+    """Append our columns; one whose name the user has taken gets an underscore."""
+    return pd.concat([table, ours.rename(columns=lambda c: f"{c}_" if c in table else c)], axis=1)

@@ -96,8 +96,10 @@ class Encoding:
                 "keep_default_na=False",
             )
             codes, seen = pd.factorize(column)
-            known = pd.Index(self.levels[column.name], dtype=object)
-            return known.get_indexer(pd.Index(seen, dtype=object))[codes].astype(np.float64)
+            known = pd.Index(self.levels[column.name], dtype=object, tupleize_cols=False)
+            return known.get_indexer(pd.Index(list(seen), dtype=object, tupleize_cols=False))[
+                codes
+            ].astype(np.float64)
         numbers = pd.to_numeric(column, errors="coerce").to_numpy(np.float64, na_value=np.nan)
         _refuse(
             column,

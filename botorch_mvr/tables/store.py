@@ -108,9 +108,13 @@ class File:
         """Return the campaign."""
         parts, ledger = self._checked()
         columns, settings, progress = (json.loads(parts[name]) for name in _PARTS[1:])
-        levels = dict(map(tuple, columns["levels"]))
+        table = _unpacked(parts["candidates"], columns)
+        levels = {
+            name: _listed(table[name]) + list(map(_hashable, more))
+            for name, more in columns["levels"]
+        }
         encoding = Encoding(columns["factors"], levels, columns["whole"])
-        return Saved(_unpacked(parts["candidates"], columns), encoding, settings, progress, ledger)
+        return Saved(table, encoding, settings, progress, ledger)
 
     def write(self, saved: Saved, replace: Replace) -> None:
         """Store a campaign, if it may replace the one that is there."""
@@ -118,7 +122,10 @@ class File:
         encoding = saved.encoding
         columns |= {
             "factors": encoding.columns,
-            "levels": list(encoding.levels.items()),
+            "levels": [
+                (name, all_[len(_listed(saved.table[name])) :])
+                for name, all_ in encoding.levels.items()
+            ],
             "whole": encoding.whole,
         }
         parts = dict(
@@ -150,7 +157,7 @@ class File:
     def _refuse_loss(self, new: Saved) -> None:
         old = self.read()
         n, then = len(old.ledger.rows), old.progress
-        same = _json(old.settings) == _json(new.settings) and old.table.equals(new.table)
+        same = _json(old.settings) == _json(new.settings) and _same_cells(old.table, new.table)
         if not same:
             raise FileExistsError(f"{self.path} holds another campaign; save under a new name.")
         runs, corrections = new.ledger[:n], new.progress["corrections"]
@@ -164,12 +171,34 @@ class File:
         )
         if kept:
             agree = runs.told & np.isclose(runs.values, old.ledger.values, 0, 0, equal_nan=True)
-            kept = bool((~old.ledger.told | agree | np.isin(np.arange(n), replaced)).all())
+            noted = (np.isnan(old.ledger.noise) | ~np.isnan(runs.noise)) & (
+                runs.skipped >= old.ledger.skipped
+            )
+            kept = bool(
+                ((~old.ledger.told | agree | np.isin(np.arange(n), replaced)) & noted).all()
+            )
         if not kept:
             raise FileExistsError(
                 f"{self.path} holds results or changes that this campaign lacks. Load it and tell "
                 "again, or save under a new name."
             )
+
+
+def _same_cells(one: pd.DataFrame, other: pd.DataFrame) -> bool:
+    return (
+        one.astype(object)
+        .reset_index(drop=True)
+        .equals(other.astype(object).reset_index(drop=True))
+    )
+
+
+def _listed(column: pd.Series) -> list[Any]:
+    """Return the levels that need no saving, as the table has them."""
+    return list(column.dropna().unique().tolist())
+
+
+def _hashable(value: Any) -> Any:
+    return tuple(map(_hashable, value)) if isinstance(value, list) else value
 
 
 def _checksum(parts: dict[str, Any], runs: list[tuple[Any, ...]]) -> str:
@@ -191,20 +220,32 @@ def _json(value: Any) -> str:
 def _packed(table: pd.DataFrame) -> tuple[bytes, dict[str, Any]]:
     """Return a table as an Arrow stream, with its names. Columns of mixed types go as JSON."""
     plain = table.set_axis(list(map(str, range(table.shape[1]))), axis=1)
-    mixed = [name for name, column in plain.items() if column.dtype == object]
+    mixed = [
+        name
+        for name, column in plain.items()
+        if getattr(column.dtype, "categories", column).dtype == object
+    ]
+    categorical = [name for name in mixed if plain[name].dtype != object]
     for name in mixed:
         codes, distinct = pd.factorize(plain[name], use_na_sentinel=False)
         plain[name] = np.array(list(map(_json, distinct)), object)[codes]
+    if plain.index.dtype == object and plain.index.nlevels == 1:
+        plain.index = plain.index.map(str)
     arrow, sink = pa.Table.from_pandas(plain), pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, arrow.schema) as stream:
         stream.write_table(arrow)
-    return sink.getvalue().to_pybytes(), {"names": table.columns.tolist(), "mixed": mixed}
+    return sink.getvalue().to_pybytes(), {
+        "names": table.columns.tolist(),
+        "mixed": mixed,
+        "categorical": categorical,
+    }
 
 
 def _unpacked(data: bytes, columns: dict[str, Any]) -> pd.DataFrame:
     table: pd.DataFrame = pa.ipc.open_stream(data).read_pandas()
     for name in columns["mixed"]:
         codes, distinct = pd.factorize(table[name])
-        values = pd.Series(list(map(json.loads, distinct)), dtype=object)
+        values = pd.Series([_hashable(json.loads(text)) for text in distinct], dtype=object)
         table[name] = values.take(codes).set_axis(table.index)
+    table = table.astype(dict.fromkeys(columns["categorical"], "category"))
     return table.set_axis(columns["names"], axis=1)

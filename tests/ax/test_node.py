@@ -262,3 +262,12 @@ def test_a_fresh_process_goes_on_in_mid_round_as_if_uninterrupted(tmp_path, stor
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout) == go_on(clients[0])
     assert len(Client.load_from_json_file(file)._experiment.trials) == 20
+
+
+def test_a_repeated_trial_is_a_new_run_and_an_unlisted_choice_is_passed_over():
+    client = client_for(strategy(batch_size=4), FOUR)
+    play(client, 4, lambda *_: 1.0)
+    again = client._experiment.new_trial(client._experiment.trials[0].generator_run.clone())
+    client.complete_trial(again.mark_running(no_runner_required=True).index, {"y": 9.0})
+    attach(client, {"k": "unlisted"}, 5.0)
+    assert loop_of(client).ledger.values.tolist() == [1, 1, 1, 1, 9]

@@ -62,7 +62,7 @@ def test_racing_writers_all_get_their_results_in():
         "t.Campaign.tell = lambda *a, **k: (time.sleep(0.4), tell(*a, **k))[1]"
     )
     processes = [spawn("tell", "c.db", plate(run), before=slow) for run in range(4)]
-    assert all("1 new results" in process.communicate()[1] for process in processes)
+    assert all("1 new result " in process.communicate()[1] for process in processes)
     assert results() == [0.5, 1.5, 2.5, 3.5]
 
 

@@ -57,7 +57,7 @@ def test_a_campaign_goes_from_plates_to_a_winner_as_in_python(kind):
 def test_tell_counts_is_harmless_when_repeated_and_corrects_on_request():
     plate = "Run_ID;Yield\n0;85%\n1;\n2; Failed\n3;7,5%\n"
     assert (
-        "2 new results and 1 failures; 0 corrected, 0 already known, 1 empty" in tell(plate).stderr
+        "2 new results and 1 failure; 0 corrected, 0 already known, 1 empty" in tell(plate).stderr
     )
     before = Path("c.db").read_bytes()
     assert "0 new results and 0 failures; 0 corrected, 3 already known" in tell(plate).stderr
@@ -87,6 +87,8 @@ def test_closing_a_round_twice_does_not_close_the_next():
         ("run_id,yield\n0,50%\n1,0.5\n", "row 3: yield.*unit"),
         ("run_id,candidate,yield\n0,777,5\n", "row 2: candidate.*not what that run asked for"),
         ("run_id,T,yield\n0,500,5\n", "row 2: T.*not what that run asked for"),
+        ("run_id,yield\n0,55,5\n", "row 2 has more cells than the header"),
+        ("run_id,yield\n0,5\n0,6\n", "row 3: run_id.*an earlier row"),
         ("run_id,result\n0,5\n", "no column 'yield'"),
     ],
 )
@@ -162,7 +164,7 @@ def test_init_takes_factors_earlier_results_and_adding_them_again_is_harmless():
     )
     said = ok("init", "d.db", "--factors", "f.csv", "--earlier", "e.csv", *INIT).stderr
     assert "solvent: 3 levels: THF | None | DMF" in said
-    assert "Added 3 runs that were not asked for. 1 are no candidates" in said
+    assert "Added 3 results, which used no budget. Outside the candidates" in said
     assert "3 had been added before" in ok("add", "d.db", "e.csv").stderr
     plate = pd.read_csv(io.StringIO(ok("ask", "d.db").stdout), keep_default_na=False)
     assert set(plate["solvent"]) <= {"THF", "None", "DMF"}
@@ -201,3 +203,27 @@ def test_commands_that_need_no_model_do_not_import_torch():
         report = "import atexit, sys; atexit.register(lambda: print('torch' in sys.modules))"
         process = spawn(*command, before=report)
         assert (process.communicate()[0].split()[-1], process.returncode) == ("False", 0)
+
+
+def test_a_changed_level_or_unit_and_adding_a_plate_are_refused():
+    plate = fill("p.csv")
+    assert "use the add" in tell(plate.replace("None", "XPhos").to_csv(index=False)).stderr
+    assert "with the tell command" in run("add", "c.db", "p.csv").stderr
+    assert tell("run_id,yield\n0,850 mg\n").exit_code == 0
+    assert "has it in mg" in tell("run_id,yield\n1,1.2 g\n").stderr
+    assert status()["measured"] == 1
+
+
+def test_candidates_and_earlier_results_in_one_workbook():
+    with pd.ExcelWriter("w.xlsx") as book:
+        pd.DataFrame({"s": list("aabbb"), "T": [1, 2, 1, 2, 2]}).to_excel(
+            book, sheet_name="all", index=False
+        )
+        pd.DataFrame({"s": ["a", "b"], "T": 2, "yield": 1}).to_excel(
+            book, sheet_name="done", index=False
+        )
+    command = "init", "d.db", "--candidates", "w.xlsx", *INIT
+    assert "--sheet" in run(*command).stderr
+    said = ok(*command, "--sheet", "all", "--earlier", "w.xlsx").stderr
+    assert "(sheet all): 4 candidates. Left out: 1 repeated row." in said
+    assert Campaign.load("d.db").history["candidate"].tolist() == [1, 3]

@@ -15,11 +15,13 @@ DESIGN = pd.DataFrame(
 
 def understood(tmp_path, table, **choices):
     table.to_csv(tmp_path / "t.csv", index=False)
-    return read_candidates(Sheet.read(tmp_path / "t.csv", "y"), "y", Choices(**choices))
+    return read_candidates(
+        Sheet.read(tmp_path / "t.csv", "y", kind="candidates"), "y", Choices(**choices)
+    )
 
 
 def factors(result):
-    return [name for name in result.table if name not in result.labels]
+    return [name for name in result.space if name not in result.labels]
 
 
 @pytest.mark.parametrize(
@@ -56,7 +58,7 @@ def test_ids_remarks_and_other_outcomes_are_no_factors(tmp_path, name, values, v
 def test_real_factors_stay_factors(tmp_path, table):
     result = understood(tmp_path, table.assign(y=RNG.random(len(table))))
     assert factors(result) == list(table)
-    assert result.table.to_numpy().tolist() == table.to_numpy().tolist()
+    assert result.space.to_numpy().tolist() == table.to_numpy().tolist()
 
 
 def test_columns_can_be_ignored_or_retyped(tmp_path):
@@ -64,16 +66,16 @@ def test_columns_can_be_ignored_or_retyped(tmp_path):
         tmp_path, DESIGN.assign(n=range(24)), ignore=["SOLVENT"], levels=["t"], numbers=["n"]
     )
     assert factors(result) == ["T", "n"]
-    assert result.table.dtypes.tolist() == ["category", int]
+    assert result.space.dtypes.tolist() == ["category", int]
 
 
 def test_a_slip_of_letter_case_is_mended_unless_it_may_be_another_level(tmp_path):
     slipped = DESIGN.assign(solvent=["thf ", *DESIGN["solvent"][1:]])
-    assert understood(tmp_path, slipped).table["solvent"].tolist() == DESIGN["solvent"].tolist()
+    assert understood(tmp_path, slipped).space["solvent"].tolist() == DESIGN["solvent"].tolist()
     both = DESIGN.replace({"THF": "Co(2)", "DMF": "CO(2)"})
     with pytest.raises(ValueError, match=r"row 10: solvent.*letter case"):
         understood(tmp_path, both)
-    assert understood(tmp_path, both, levels=["solvent"]).table["solvent"].nunique() == 3
+    assert understood(tmp_path, both, levels=["solvent"]).space["solvent"].nunique() == 3
 
 
 def test_the_files_as_their_authors_saved_them(data_folder):
@@ -83,14 +85,53 @@ def test_the_files_as_their_authors_saved_them(data_folder):
         )
 
     suzuki = read("aap9112_Data_File_S1.xlsx", "Product_Yield_PCT_Area_UV")
-    assert (len(suzuki.table), suzuki.labels) == (
+    assert (len(suzuki.space), suzuki.labels) == (
         5760,
         ["Reaction_No", "Reactant_1_Short_Hand", "Ligand_eq"],
     )
-    assert not suzuki.table.columns.str.contains("Yield").any()
-    assert "None" in set(suzuki.table["Ligand_Short_Hand"])
+    assert not suzuki.space.columns.str.contains("Yield").any()
+    assert "None" in set(suzuki.space["Ligand_Short_Hand"])
     assert factors(read("Perovskite_dataset.csv", "Instability index")) == [
         "CsPbI",
         "FAPbI",
         "MAPbI",
     ]
+
+
+def test_a_replicated_design_and_names_that_only_resemble_others(tmp_path):
+    twice = pd.concat([DESIGN, DESIGN]).assign(Exp=range(101, 149), impurity=RNG.random(48), y=1)
+    assert factors(understood(tmp_path, twice.assign(well=list("AB") * 24))) == ["solvent", "T"]
+    plain = pd.DataFrame({"Run time": 5 * RNG.permutation(12), "ligand": list("abc") * 4})
+    assert factors(understood(tmp_path, plain)) == ["Run time", "ligand"]
+    alone = pd.DataFrame({"ligand": list("abcdefghij"), "solvent": "THF"})
+    assert factors(understood(tmp_path, alone)) == ["ligand", "solvent"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("My screen\n\nT\n20\n–30\n40\n", [[20], [-30], [40]]),
+        ("Project:,Suzuki\nDate:,2024-01-02\n\ns,t\nTHF,1h\nDMF,2h\n", [["THF", 1], ["DMF", 2]]),
+        (
+            "ligand,T\nXPhos,20\n,40\n,60\nSPhos,20\n,40\n,60\n",
+            "row 3: ligand is empty, as under merged",
+        ),
+        ("conc\n0,5\n1,5\n2,5\n3,5\n", "row 2: .* does not look like a header"),
+        ("THF,20\nTHF,40\nDMF,20\n", "row 1: .* does not look like a header"),
+        ("s,T\na,1\nb,2\nc,3\nd,4\nTotal,10\n", "row 6: .*summary"),
+        ("s;m\na;1.200\nb;980\n", "row 2: .*decimals or thousands"),
+        ("s,TOM\na,1\nb,2\n", "Did you mean 'TOM'"),
+    ],
+)
+def test_untidy_tables_are_read_right_or_refused(tmp_path, text, expected):
+    (tmp_path / "t.csv").write_text(text, "utf-8")
+
+    def read():
+        sheet = Sheet.read(tmp_path / "t.csv", "TON", kind="candidates")
+        return read_candidates(sheet, "TON", Choices()).space.to_numpy().tolist()
+
+    if isinstance(expected, list):
+        assert read() == expected
+    else:
+        with pytest.raises(ValueError, match=expected):
+            read()

@@ -151,3 +151,28 @@ def test_few_combinations_become_a_pool():
 def test_a_bad_space_names_its_cause(build, message):
     with pytest.raises(ValueError, match=message):
         build()
+
+
+@pytest.mark.parametrize(("factors", "chosen", "pool"), [(24, 2, 276), (40, 8, 0)])
+def test_choosing_a_few_of_many_ingredients(factors, chosen, pool):
+    rule = [(range(factors), [1] * factors, chosen)]
+    loop = SBPE(
+        factors=[[0, 1]] * factors, equality_constraints=rule, budget=32, batch_size=16, unique=True
+    )
+    assert len(loop.choices) == pool
+    loop.run(lambda X: X @ torch.arange(factors).double())
+    runs = loop.choices[loop.ledger.rows]
+    assert (len(runs.unique(dim=0)), set(runs.sum(-1).tolist())) == (32, {chosen})
+
+
+def test_inequalities_that_only_just_hold_and_large_scales():
+    tight = (
+        SBPE(bounds=CUBE, budget=8, rounds=1, inequality_constraints=[([0, 1], [1, 1], 2)]).ask().X
+    )
+    torch.testing.assert_close(tight[:, :2], torch.ones(8, 2).double())
+    assert tight[:, 2].std() > 0.2
+    loop = SBPE(
+        bounds=1e9 * CUBE[:, :2], budget=36, inequality_constraints=[([0, 1], [-0.3, -0.7], -5e8)]
+    )
+    loop.run(lambda X: X @ X.new_tensor([0.3, 0.7]))
+    assert 0.999 * 5e8 < (0.3 * loop.choices[:, 0] + 0.7 * loop.choices[:, 1]).max() <= 5e8

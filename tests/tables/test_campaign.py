@@ -115,3 +115,21 @@ def test_repeated_rows_of_a_measured_table_are_replicates():
     table = MeasuredTable(pd.DataFrame({"x": ["a", "b", "a"], "y": [1.0, 5.0, 3.0]}), "y")
     assert table.truth.tolist() == [2.0, 5.0]
     assert set(table.measure(np.zeros(50, dtype=int), np.random.default_rng(0))) == {1.0, 3.0}
+
+
+def test_added_rows_find_their_candidate_by_label_and_despite_rounding():
+    table = pd.DataFrame({"id": list("ABCD"), "x": [0.1, 0.1, 0.1 * 3, 0.1 * 3]})
+    campaign = start(table, labels=["id"])
+    campaign.add(table.assign(x=[0.1, 0.1, 0.3, 0.3], **{"yield": [1, 2, 3, 4]}))
+    assert campaign.history["candidate"].tolist() == [0, 1, 2, 3]
+
+
+def test_repeated_rows_are_one_candidate_and_a_mask_is_no_list_of_them():
+    table = pd.DataFrame({"mean": [1, 1, 2, 3], "round": "a"})
+    campaign = start(table)
+    with pytest.raises(TypeError, match="not a mask"):
+        campaign.exclude(table["mean"] == 3)
+    campaign.exclude([0])
+    assert set(finish(campaign, np.arange(4.0)).history["candidate"]) == {2, 3}
+    assert not campaign.history.columns.has_duplicates
+    assert campaign.top(1).loc[0, ["mean", "mean_"]].tolist() == pytest.approx([3, 3], abs=0.01)

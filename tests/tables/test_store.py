@@ -119,6 +119,9 @@ def test_a_table_comes_back_with_its_types_names_and_index(tmp_path):
             "x": np.float32([0.1, 0.2, 0.3]),
             7: pd.Categorical([3, 1, 3]),
             "mixed": ["a", 1, "é"],
+            "layers": [(64, 32), (8,), (64, 32)],
+            "odd": pd.Categorical([1, "b", 1]),
+            "day": pd.to_datetime(["2024-01-02"] * 2 + ["2024-01-03"]),
             "flag": [True, False, True],
             "id": ["p", None, "r"],
             "n": pd.array([1, 2, 3], "Int64"),
@@ -128,6 +131,7 @@ def test_a_table_comes_back_with_its_types_names_and_index(tmp_path):
     campaign = started(table, labels=["id"])
     campaign.save(tmp_path / "c")
     loaded = Campaign.load(tmp_path / "c")
+    campaign.save(tmp_path / "c")
     same(campaign, loaded)
     pd.testing.assert_series_equal(campaign.best().row, loaded.best().row)
 

@@ -62,5 +62,6 @@ class Audit:
         return (
             f"Model-based, not proved. Of {len(self.errors)} forecasts, "
             f"{np.mean(np.abs(self.errors) <= 2):.0%} came within 2 standard deviations and the "
-            f"worst missed by {np.abs(self.errors).max():.1f}; intervals span ±{self.width:.1f}."
+            f"worst missed by {np.abs(self.errors).max():.1f}; intervals span {self.width:.1f} of "
+            f"them."
         )

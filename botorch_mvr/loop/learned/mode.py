@@ -100,7 +100,7 @@ class LearnedMode:
             pick = partial(_pick, surrogate.prior, surrogate.covariance)
             field = scout(region.fixing(fixed), field, field_at, pick, checked.width, rng)
         eligible = np.flatnonzero(seen & is_open)
-        if self._single_round or not len(eligible) or region:
+        if self._single_round or not len(eligible) or (region and not len(runs.failed)):
             eligible = np.flatnonzero(field.viable)
 
         def locate(points: Floats) -> Tensor:

@@ -7,9 +7,11 @@ from numpy.typing import NDArray
 
 from ...numerics.picks import Floats, Rows
 from ..schedule import shuffled_rows
+from .factors import Levels
 from .region import Region
 
-NEVER = np.iinfo(np.int32).max
+NEVER, OUTSIDE = np.iinfo(np.int32).max, -1
+_ROUNDING = 2e-7  # What float32 or a spreadsheet can do to a number, relative to its size.
 
 
 class Catalogue:
@@ -19,8 +21,8 @@ class Catalogue:
         X: The points. Positions in it are called rows, and the user's numbers are ``order[rows]``.
         place: The row of each number.
         listed: The size of the pool; 0 in a region.
-        closed: For each row, the rounds opened when it was excluded; -1 if it lies outside the
-            space, and `NEVER` if it may be run and recommended.
+        closed: For each row, the rounds opened when it was excluded; `OUTSIDE` if it lies outside
+            the space, and `NEVER` if it may be run and recommended.
     """
 
     def __init__(self, choices: Floats, region: Region | None, seed: int) -> None:
@@ -44,12 +46,26 @@ class Catalogue:
         wanted, rows = self._like_X(points), np.arange(len(self.X))
         for column in range(self.X.shape[1]):
             rows = rows[np.isin(self.X[rows, column], wanted[:, column])]
+        rows = rows[np.argsort(self.closed[rows] == OUTSIDE, kind="stable")]
         first = first_copies(np.vstack([self.X[rows], wanted]))[len(rows) :]
         return np.append(rows, -1)[np.minimum(first, len(rows))]
 
-    def enter(self, points: Floats) -> Rows:
-        """Return each point's row, adding those that are new."""
+    def snapped(self, points: Floats) -> Floats:
+        """Return the points with values that are the space's own, but for rounding, put right."""
+        points, result = points.astype(float), points.astype(float)
+        for i, x in enumerate(points.T):
+            nearest = (self.region.factors[i] if self.region else Levels(self.X[:, i])).nearest(x)
+            result[:, i] = np.where(
+                np.isclose(x, nearest, _ROUNDING, 1e-15 * np.abs(x).max(initial=0)), nearest, x
+            )
+        return result
+
+    def enter(self, points: Floats, numbers: Rows | None = None) -> Rows:
+        """Return each point's row, adding those that are new; of equal rows, ``numbers`` choose."""
         rows = self.find(points)
+        if numbers is not None:
+            named = self.place[numbers]
+            rows = np.where((numbers >= 0) & (self.X[named] == points).all(1), named, rows)
         if (rows >= 0).all():
             return rows
         unknown = self._like_X(points)[rows < 0]
@@ -58,7 +74,7 @@ class Catalogue:
         numbers = len(self.X) + np.arange(len(new))
         inside = self.region.contains(unknown[new]) if self.region else 0 * new
         self.order, self.place = np.append(self.order, numbers), np.append(self.place, numbers)
-        self.closed = np.append(self.closed, np.where(inside, NEVER, -1))
+        self.closed = np.append(self.closed, np.where(inside, NEVER, OUTSIDE))
         self.X = np.vstack([self.X, unknown[new]])
         return rows
 

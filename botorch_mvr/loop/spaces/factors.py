@@ -55,6 +55,10 @@ class Range:
             x = np.round(self.low + steps * self.step, max(digits, 0))
         return np.clip(x, self.low, self.high)
 
+    def gap(self, x: Floats) -> Floats | float:
+        """Return the distance between the allowed values on either side of each."""
+        return self.step or 0.0
+
     def _ends(self) -> Floats:
         margin = min((self.step or 0) / 2, self.low / 2 if self.log else math.inf)
         ends = np.array([self.low - margin, self.high + margin])
@@ -76,7 +80,7 @@ class Range:
 class Levels:
     """A factor that takes some listed numbers. It has the methods of a `Range`."""
 
-    def __init__(self, values: Sequence[float]) -> None:
+    def __init__(self, values: Sequence[float] | Floats) -> None:
         self._values = np.unique(np.asarray(values, dtype=np.float64))
         if not len(self._values) or not np.isfinite(self._values).all():
             raise ValueError(f"A factor needs at least one level, all finite, but has {values}.")
@@ -92,6 +96,12 @@ class Levels:
     def nearest(self, x: Floats) -> Floats:
         """Return the levels closest to these numbers."""
         return self._values[self._rank(x)]
+
+    def gap(self, x: Floats) -> Floats | float:
+        """Return the distance between the levels on either side of each."""
+        return np.diff(self._values, prepend=self.low, append=self.high)[
+            np.searchsorted(self._values, x)
+        ]
 
     def at(self, share: Floats) -> Floats:
         """Return the levels at these shares of the way through the list."""

@@ -35,46 +35,57 @@ class Polytope:
         (A, self._b), (C, self._e) = _matrix(inequalities, len(low)), _matrix(equalities, len(low))
         self.columns = np.flatnonzero(np.vstack([A, C]).any(0))
         self._A, self._C = A[:, self.columns], C[:, self.columns]
+        self._both = np.vstack([self._A, self._C, -self._C])  # An equality is two inequalities.
+        self._limits = np.concatenate([self._b, self._e, -self._e])
         self._low, self._sides = low[self.columns], (high - low)[self.columns]
 
-    def contains(self, X: Floats) -> NDArray[np.bool_]:
+    def contains(self, X: Floats, rounding: float = _ROUNDING) -> NDArray[np.bool_]:
         """Tell which points meet the constraints, up to rounding."""
-        size = _ROUNDING * (np.abs(self._low) + self._sides)
-        above = (X @ self._A.T - self._b >= -np.abs(self._A) @ size).all(1)
-        return np.asarray(
-            above & (np.abs(X @ self._C.T - self._e) <= np.abs(self._C) @ size).all(1)
-        )
+        return np.asarray((X @ self._both.T - self._limits >= -self._slack(rounding)).all(1))
+
+    def could_contain(self, X: Floats) -> NDArray[np.bool_]:
+        """Tell which starts of points, with all of the box's first columns, could be completed."""
+        known, A = self.columns < X.shape[1], self._both
+        most = np.maximum(A * self._low, A * (self._low + self._sides))[:, ~known].sum(1)
+        sums = X[:, self.columns[known]] @ A[:, known].T + most
+        return np.asarray((sums - self._limits >= -self._slack(_ROUNDING)).all(1))
+
+    def _slack(self, rounding: float) -> Floats:
+        return np.asarray(rounding * np.abs(self._both) @ (np.abs(self._low) + self._sides))
 
     @cached_property
     def _inside(self) -> tuple[Floats, Floats, Floats, Floats]:
         """Return the centre, the moves that keep the equalities, and G and h with G t ≤ h."""
-        free, identity = self._sides > 0, np.eye(len(self._low))
-        C = np.vstack([self._C * self._sides, identity[~free]])
-        e = np.append(self._e - self._C @ self._low, np.zeros((~free).sum()))
-        G = np.vstack([-self._A * self._sides, identity[free], -identity[free]])
-        h = np.concatenate(
-            [self._A @ self._low - self._b, np.ones(free.sum()), np.zeros(free.sum())]
-        )
-        moves = linalg.null_space(C) if len(C) else identity
-        lengths = np.linalg.norm(G @ moves, axis=1)
-        # The centre of the largest ball that fits.
-        best = optimize.linprog(
-            np.append(np.zeros(len(free)), -1),
-            np.column_stack([G, lengths]),
-            h,
-            np.column_stack([C, np.zeros(len(C))]),
-            e,
-            (0, 1),
-        )
-        if not best.success or best.x[-1] < 1e-9:
-            raise ValueError(
-                "The constraints leave no room within the bounds. If a sum is meant to be fixed, "
-                "give it in equality_constraints."
+        d, fixed = len(self._low), self._sides == 0
+        C = np.vstack([self._C * self._sides, np.eye(d)[fixed]])
+        e = np.append(self._e - self._C @ self._low, np.zeros(fixed.sum()))
+        G = np.vstack([-self._A * self._sides, np.eye(d), -np.eye(d)])
+        h = np.concatenate([self._A @ self._low - self._b, np.ones(d), np.zeros(d)])
+        while True:
+            moves = linalg.null_space(C) if len(C) else np.eye(d)
+            lengths = np.linalg.norm(G @ moves, axis=1)
+            lengths *= lengths > 1e-9 * np.linalg.norm(G, axis=1)
+            # The centre of the largest ball that fits.
+            ball, plane = np.column_stack([G, lengths]), np.column_stack([C, np.zeros(len(C))])
+            best = optimize.linprog(
+                np.append(np.zeros(d), -1), ball, h, plane, e, [(None, None)] * d + [(0, 1)]
             )
+            if not best.success:
+                raise ValueError("The constraints leave no room within the bounds.")
+            if best.x[-1] > 1e-9:
+                break
+            tight = (
+                best.ineqlin.marginals < 0
+            )  # Inequalities that can only just hold are equalities.
+            C, e = np.vstack([C, G[tight]]), np.append(e, h[tight])
         centre = best.x[:-1] - np.linalg.lstsq(C, C @ best.x[:-1] - e, rcond=None)[0]
-        kept = lengths > 1e-9 * np.linalg.norm(G, axis=1)
-        scale = lengths[kept]
-        return centre, moves, G[kept] @ moves / scale[:, None], (h - G @ centre)[kept] / scale
+        kept = lengths > 0
+        return (
+            centre,
+            moves,
+            G[kept] @ moves / lengths[kept, None],
+            (h - G @ centre)[kept] / lengths[kept],
+        )
 
     def _points(self, t: Floats) -> Floats:
         centre, moves, *_ = self._inside
@@ -91,13 +102,13 @@ class Polytope:
         return self._points(t)
 
     def pull_in(self, X: Floats) -> Floats:
-        """Return a feasible point near each; one that was outside lands on a face."""
+        """Return a feasible point near each; one that was outside lands just inside a face."""
         centre, moves, G, h = self._inside
         t = ((X - self._low) / np.where(self._sides > 0, self._sides, 1) - centre) @ moves
         for _ in range(_PROJECTIONS if len(h) else 0):
             excess = t @ G.T - h
             t -= np.maximum(excess.max(1), 0)[:, None] * G[excess.argmax(1)]
-        return self._points(t / (t @ G.T / h).max(1, initial=1)[:, None])
+        return self._points(t / (t @ G.T / h + _ROUNDING).max(1, initial=1)[:, None])
 
 
 def _matrix(constraints: Sequence[Constraint], d: int) -> tuple[Floats, Floats]:

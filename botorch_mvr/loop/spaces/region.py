@@ -10,6 +10,7 @@ from ...numerics.picks import Floats
 from .factors import Factor, Levels
 from .polytope import Constraint, Polytope
 
+_AS_TYPED = 1e-6  # How far a point from elsewhere may miss a constraint, relatively.
 _SHORTEST, _LONGEST = 1e-3, 0.5  # Steps, as shares of a factor's range.
 
 
@@ -44,7 +45,10 @@ class Region:
 
     def contains(self, X: Floats) -> NDArray[np.bool_]:
         """Tell which points belong to the region."""
-        return np.asarray((self._each("nearest", X) == X).all(1) & self._allows(X))
+        return np.asarray(
+            (self._each("nearest", X) == X).all(1)
+            & self._polytope.contains(X[:, self._polytope.columns], _AS_TYPED)
+        )
 
     def _allows(self, X: Floats) -> NDArray[np.bool_]:
         return self._polytope.contains(X[:, self._polytope.columns])
@@ -53,10 +57,24 @@ class Region:
         X = self._each("nearest", X)
         return X[self._allows(X)]
 
-    def listed(self) -> Floats:
-        """Return every point."""
-        axes = np.meshgrid(*(factor.values() for factor in self.factors), indexing="ij")
-        return _some(self._feasible(np.stack(axes, -1).reshape(-1, len(axes))))
+    def _dithered(self, X: Floats, rng: np.random.Generator) -> Floats:
+        """Shake points so that rounding them to levels keeps their sums, on average."""
+        gaps = [
+            self.factors[c].gap(x) + 0 * x for c, x in zip(self._polytope.columns.tolist(), X.T, strict=True)
+        ]
+        return X + np.column_stack(gaps) * rng.uniform(-0.5, 0.5, X.shape)
+
+    def listed(self, limit: int) -> Floats | None:
+        """Return every point, or None if they or the ways to reach them are over ``limit``."""
+        if self.size == math.inf or (self.size > limit and not len(self._polytope.columns)):
+            return None
+        X = np.empty((1, 0))
+        for factor in self.factors:
+            if len(X) * factor.count > 8 * limit:
+                return None
+            X = np.column_stack([X.repeat(int(factor.count), 0), np.tile(factor.values(), len(X))])
+            X = _some(X[self._polytope.could_contain(X)])
+        return X if len(X) <= limit else None
 
     def sample(self, n: int, rng: np.random.Generator) -> Floats:
         """Return up to about n points, spread evenly."""
@@ -66,7 +84,9 @@ class Region:
         drawn = self._each("at", shares)
         X = self._feasible(drawn)
         if 2 * len(X) < n:
-            drawn[:, self._polytope.columns] = self._polytope.sample(len(drawn), rng)
+            drawn[:, self._polytope.columns] = self._dithered(
+                self._polytope.sample(len(drawn), rng), rng
+            )
             X = np.vstack([X, self._feasible(drawn)])
         return _some(X)
 
@@ -83,7 +103,7 @@ class Region:
         Y = np.where(moved, self._each("at", shares), X)
         outside = np.flatnonzero(~self._allows(Y))[:, None], self._polytope.columns
         if Y[outside].size:
-            Y[outside] = self._polytope.pull_in(Y[outside])
+            Y[outside] = self._dithered(self._polytope.pull_in(Y[outside]), rng)
         return self._feasible(Y)
 
 

@@ -1,0 +1,141 @@
+"""Tell which columns of a table are no factors: IDs, remarks and other outcomes."""
+
+import math
+import re
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ..numerics.picks import Rows
+from ..tables.encoding import NUMERIC_SHARE
+from .sheet import Sheet
+
+_ID_ENDINGS = set("id no nr number index idx #".split())  # noqa: SIM905
+_ID_WORDS = _ID_ENDINGS | set("entry row run exp experiment sample candidate unnamed 0".split())  # noqa: SIM905
+_PLACES = {"well", "plate", "barcode"}
+_REMARKS = {"note", "notes", "comment", "comments", "remark", "remarks"}
+_OUTCOMES = {"yield", "conversion", "selectivity", "purity", "ee", "outcome", "result", "response"}
+_STATISTICS = set("sd std stdev se sem error var mean avg pct percent raw 1 2 3".split())  # noqa: SIM905
+_FEW_ROWS = 8  # In so few, any column may have a value for each.
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def _finer(group: Rows, codes: Rows) -> Rows:
+    return pd.factorize(group * len(codes) + codes)[0]
+
+
+class Roles:
+    """Judges some columns of a sheet; the ``chosen`` ones are factors by the user's word.
+
+    Attributes:
+        labels: The columns to show but not to model, each with the reason.
+        outcomes: The columns to leave out, each with the reason.
+    """
+
+    def __init__(self, sheet: Sheet, names: list[str], target: str, chosen: set[str]) -> None:
+        self._sheet, self._target, self._size = sheet, target, len(sheet.cells)
+        self._codes = {name: pd.factorize(sheet.cells[name])[0] for name in names}
+        self._counts = {name: int(codes.max()) + 1 for name, codes in self._codes.items()}
+        self.labels: dict[str, str] = {}
+        self.outcomes: dict[str, str] = {}
+        for name in (name for name in names if name not in chosen and len(names) > 1):
+            numeric = sheet.numeric_share(name) > NUMERIC_SHARE
+            if why := self._label(name, numeric):
+                self.labels[name] = why
+            elif why := self._outcome(name, numeric):
+                self.outcomes[name] = why
+        if all(self._counts[name] == 1 for name in set(names) - {*self.labels, *self.outcomes}):
+            self.labels = {k: why for k, why in self.labels.items() if why != "it looks like an ID"}
+
+    def _label(self, name: str, numeric: bool) -> str:
+        column, words = self._sheet.cells[name], _words(name)
+        blank, distinct = (column == "").mean(), self._counts[name] == self._size > _FEW_ROWS
+        if _REMARKS & set(words):
+            return "it looks like remarks"
+        if blank and (owner := self._owner(name)):
+            return f"it has empty cells, and follows from {owner}"
+        if blank > 0.5:
+            self._refuse_merged_cells(name)
+            return "it is mostly empty"
+        if not numeric and (twin := self._twin(name)):
+            return f"it is another name for {twin}"
+        placed = _PLACES & set(words) and set(words) <= _PLACES | _ID_WORDS
+        return (
+            "it looks like an ID"
+            if placed or (distinct and (not numeric or self._is_serial(name)))
+            else ""
+        )
+
+    def _outcome(self, name: str, numeric: bool) -> str:
+        words, target = set(_words(name)), set(_words(self._target))
+        named = _OUTCOMES & words or (
+            target < words and len(self._target) > 2 and words - target <= _STATISTICS
+        )
+        if named and self._counts[name] > 1:
+            return "its name is that of an outcome"
+        measured = self._sheet.find(self._target) or (self._sheet.cells[name] == "").any()
+        if numeric and measured and self._is_spare(name):
+            return "it varies within the design of the other columns, as an outcome does"
+        return ""
+
+    @cached_property
+    def _design(self) -> list[str]:
+        """The coarse columns, if they tell all rows apart or form a replicated full factorial."""
+        group, used = np.zeros(self._size, dtype=np.intp), list[str]()
+        coarse = (name for name in self._codes if not _PLACES & set(_words(name)))
+        for name in sorted(coarse, key=self._counts.__getitem__):
+            finer = _finer(group, self._codes[name])
+            if 2 * self._counts[name] > self._size or group.max() + 1 == self._size:
+                break
+            used, group = used + [name] * bool(finer.max() > group.max()), finer
+        grid, runs = math.prod(self._counts[name] for name in used), np.bincount(group)
+        # Random points are told apart by chance, long before they fill a grid.
+        full = len(used) > 1 and grid == len(runs) and np.ptp(runs) == 0 and runs[0] <= 4
+        return used if full or (runs.max() == 1 and grid <= 4 * self._size) else []
+
+    def _is_spare(self, name: str) -> bool:
+        return bool(self._design) and self._counts[name] > max(
+            map(self._counts.__getitem__, self._design)
+        )
+
+    def _is_serial(self, name: str) -> bool:
+        numbers = pd.to_numeric(self._sheet.cells[name], errors="coerce").to_numpy(
+            float, na_value=np.nan
+        )
+        words = _words(name) or [""]
+        named = words[-1] in _ID_ENDINGS or set(words) <= _ID_WORDS or name == "column 1"
+        counting = numbers[0] <= 1 and (np.diff(numbers) == 1).all()
+        gapless = np.ptp(numbers) == len(numbers) - 1 and self._is_spare(name)
+        return bool((numbers % 1 == 0).all() and (named or counting or gapless))
+
+    def _owner(self, name: str) -> str | None:
+        """Return a full column that fixes this one, as a ligand fixes its amount or lack of one."""
+        for other, count in self._counts.items():
+            fixes = _finer(self._codes[other], self._codes[name]).max() + 1 == count
+            if fixes and 2 * count <= self._size and (self._sheet.cells[other] != "").all():
+                return other
+        return None
+
+    def _twin(self, name: str) -> str | None:
+        """Return an earlier factor whose levels, each in several rows, match these one for one."""
+        earlier = (
+            c for c in list(self._codes)[: list(self._codes).index(name)] if c not in self.labels
+        )
+        twins = (other for other in earlier if (self._codes[other] == self._codes[name]).all())
+        return next(twins, None) if 2 < 2 * self._counts[name] < self._size - _FEW_ROWS else None
+
+    def _refuse_merged_cells(self, name: str) -> None:
+        cells = self._sheet.cells[list(self._codes)]
+        column = cells[name]
+        filled = cells.assign(**{name: column.where(column != "").ffill()})
+        if (
+            column.iloc[0]
+            and filled.duplicated().sum() < cells.drop(columns=name).duplicated().sum()
+        ):
+            self._sheet.refuse(
+                name, column == "", "as under merged cells. Fill in every row, or use --ignore"
+            )
