@@ -18,6 +18,7 @@ from .surrogate import Surrogate
 from .warp import Warp
 
 _OPTIMISM, _LAST_OPTIMISM = 2.0, 1.5  # What the last round finds, no later one can confirm.
+_SINGLE = 2.0  # Standard deviations for one candidate, where no pool has to be covered.
 _SURE = 0.8
 
 
@@ -69,7 +70,7 @@ class Analysis:
 
     Attributes:
         eligible: The rows that may be recommended.
-        locate: Turns the user's points into the surrogate's.
+        locate: Turns the user's points into the surrogate's, and gives their rows or -1.
         scope: What the bound covers, if that needs saying.
     """
 
@@ -78,7 +79,7 @@ class Analysis:
     field: Field
     eligible: Rows
     audit: Audit
-    locate: Callable[[Floats], Tensor]
+    locate: Callable[[Floats], tuple[Tensor, Rows]]
     scope: str
     basis: Basis = "model"
     settled: bool = False
@@ -105,26 +106,38 @@ class Analysis:
 
     def at_rows(self, rows: Rows) -> Estimates:
         """Return the estimates at candidates."""
-        return self._as_outcomes(self.field.mean[rows], self.field.variance[rows])
+        return self._as_outcomes(self.field.mean[rows], self.field.variance[rows], rows)
 
     @torch.no_grad()
     def at_points(self, X: Floats) -> Estimates:
         """Return the estimates at any points."""
-        return self._as_outcomes(*self.surrogate.predict(self.locate(X)))
+        at, rows = self.locate(X)
+        return self._as_outcomes(*self.surrogate.predict(at), rows)
 
-    def _as_outcomes(self, mean: Floats, variance: Floats) -> Estimates:
-        reach, invert = self.audit.width * np.sqrt(variance), self.warp.invert
-        return invert(mean), invert(mean - reach), invert(mean + reach)
+    def _single(self, variance: Floats, rows: Rows) -> Floats:
+        """Return the half-width for one candidate that may have been chosen for its luck."""
+        doubts, unconfirmed = np.zeros(len(rows)), self.surrogate.unconfirmed
+        read = np.isin(rows, list(unconfirmed))
+        doubts[read] = [unconfirmed[row] for row in rows[read].tolist()]
+        return np.asarray(_SINGLE * self.audit.stretch * np.sqrt(variance + doubts))
+
+    def _as_outcomes(self, mean: Floats, variance: Floats, rows: Rows) -> Estimates:
+        reach = np.maximum(self.audit.width * np.sqrt(variance), self._single(variance, rows))
+        return (
+            self.warp.invert(mean),
+            self.warp.invert(mean - reach),
+            self.warp.invert(mean + reach),
+        )
 
     @cached_property
     def _advantage(self) -> Floats:
         """For each row, the most by which it can beat the leader."""
+        field, leader = self.field, np.array([self.leader])
         if not self.audit.passed:
-            return np.where(self.field.open, np.inf, -np.inf)
-        upper, floor = self.field.reach(self.audit.width), self.at_rows(np.array([self.leader]))[1]
-        return np.where(
-            self.field.open, self.warp.invert(np.where(self.field.open, upper, 0)) - floor, -np.inf
-        )
+            return np.where(field.open, np.inf, -np.inf)
+        floor = field.mean[leader] - self._single(field.variance[leader], leader)
+        upper = field.mean + self.audit.width * np.sqrt(field.variance)
+        return np.where(field.open, self.warp.invert(upper) - self.warp.invert(floor), -np.inf)
 
     def survivors(self) -> Rows:
         """Return the rows that could beat the leader, and the leader."""

@@ -10,9 +10,10 @@ from ..ledger import Ledger
 from .warp import Warp
 
 _CHECKED = 16
-_LEAST_WIDTH = 3.0
-_RISK = 0.05  # That a correct model's interval misses anywhere in the pool.
-_HEADROOM = 1.25  # The pool holds worse surprises than the few runs that were forecast.
+_LEAST_WIDTH = 2.5
+_EXCEEDING = 3  # Candidates that a correct model would put above their intervals.
+_HEADROOM = 1.25  # The pool holds larger surprises than the few runs that were forecast.
+_FEW = 10  # With this many forecasts, what they have not shown yet doubles the width.
 
 
 def forecasts(warp: Warp, mean: Floats, variance: Floats, noise: float) -> Floats:
@@ -45,14 +46,24 @@ class Audit:
         return cls(errors, candidates, enough and bool(np.ptp(runs.values) > 0))
 
     @property
-    def width(self) -> float:
-        """The intervals' half-width in standard deviations: as many as forecasts have needed."""
-        simultaneous = float(-special.ndtri(_RISK / self.candidates))
+    def _ordinary(self) -> float:
+        """The half-width that a correct model would need."""
+        return max(_LEAST_WIDTH, float(-special.ndtri(min(_EXCEEDING / self.candidates, 0.5))))
+
+    @property
+    def stretch(self) -> float:
+        """The factor on standard deviations that the forecasts call for."""
         if not len(self.errors):
-            return max(_LEAST_WIDTH, simultaneous)
-        spread = max(1.0, float(np.sqrt(np.mean(self.errors**2))))
-        worst = float(np.abs(self.errors).max())
-        return max(_LEAST_WIDTH, simultaneous * spread, _HEADROOM * worst)
+            return 2.0
+        spread, surprise = np.sqrt(np.mean(self.errors**2)), _HEADROOM * self.errors.max()
+        return float(
+            max(1, spread, surprise / self._ordinary) * (1 + _FEW / max(len(self.errors), _FEW))
+        )
+
+    @property
+    def width(self) -> float:
+        """The intervals' half-width, in standard deviations."""
+        return self._ordinary * self.stretch
 
     @property
     def note(self) -> str:

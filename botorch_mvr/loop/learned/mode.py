@@ -103,8 +103,9 @@ class LearnedMode:
         if self._single_round or not len(eligible) or (region and not len(runs.failed)):
             eligible = np.flatnonzero(field.viable)
 
-        def locate(points: Floats) -> Tensor:
-            return modeller.coordinates(points, self._catalogue.find(points))
+        def locate(points: Floats) -> tuple[Tensor, Rows]:
+            rows = self._catalogue.find(points)
+            return modeller.coordinates(points, rows), rows
 
         return Analysis(warp, surrogate, field, eligible, checked, locate, _SCOPE if region else "")
 

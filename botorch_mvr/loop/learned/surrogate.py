@@ -17,17 +17,24 @@ from .priors import Prior
 EXACT_CANDIDATES = 1536
 """With more measured candidates than this, the posterior is sparse."""
 
+_AGREEING = 3  # This many replicates that all agree show that there is no noise.
 _LEADERS = 512
 _SPREAD_OUT = 512
 
 
 @dataclass(frozen=True)
 class Surrogate:
-    """A posterior whose mean is ``prior.mean`` + k(x, anchors) @ ``coefficients``."""
+    """A posterior whose mean is ``prior.mean`` + k(x, anchors) @ ``coefficients``.
+
+    Attributes:
+        unconfirmed: For each row with a reading, a variance for its having been luckier than the
+            noise allows: half of what the other candidates leave open, over its runs squared.
+    """
 
     prior: Prior
     covariance: Covariance
     coefficients: Tensor
+    unconfirmed: dict[int, float]
 
     @classmethod
     def given(cls, prior: Prior, X: Tensor, readings: Readings) -> "Surrogate":
@@ -36,10 +43,15 @@ class Surrogate:
         data = Observations(X, y, X.new_tensor(readings.noise(prior.noise)))
         if len(readings) > EXACT_CANDIDATES:
             sparse = _sparse_posterior(prior, data)
-            return cls(prior, sparse.covariance, sparse.coefficients(sparse.b))
+            return cls(prior, sparse.covariance, sparse.coefficients(sparse.b), {})
         covariance = Covariance(prior.kernel).given(prior.kernel.embed(X), data.noise)
         W = covariance.rows(0)
-        return cls(prior, covariance, W.T @ (W @ y))
+        left_out = 1 / W.square().sum(0).cpu().numpy()
+        exact = (readings.runs - 1).sum() >= _AGREEING and readings.scatter.sum() < 1e-20
+        doubts = 0.5 * left_out * readings.learned**2 * (not exact)
+        return cls(
+            prior, covariance, W.T @ (W @ y), dict(zip(readings.rows.tolist(), doubts, strict=True))
+        )
 
     def predict(self, X: Tensor) -> tuple[Floats, Floats]:
         """Return the mean and variance of the true value at each point."""

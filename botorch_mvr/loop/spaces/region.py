@@ -60,7 +60,8 @@ class Region:
     def _dithered(self, X: Floats, rng: np.random.Generator) -> Floats:
         """Shake points so that rounding them to levels keeps their sums, on average."""
         gaps = [
-            self.factors[c].gap(x) + 0 * x for c, x in zip(self._polytope.columns.tolist(), X.T, strict=True)
+            self.factors[c].gap(x) + 0 * x
+            for c, x in zip(self._polytope.columns.tolist(), X.T, strict=True)
         ]
         return X + np.column_stack(gaps) * rng.uniform(-0.5, 0.5, X.shape)
 
