@@ -1,9 +1,11 @@
 """`MaxVarianceReduction` and `SparseGP` on Ax's modular BoTorch route."""
 
+from collections import defaultdict
 from typing import Any
 
 import torch
 from ax.adapter.registry import Generators
+from ax.adapter.transforms.one_hot import OH_PARAM_INFIX
 from ax.core.experiment import Experiment
 from ax.core.trial_status import TrialStatus
 from ax.generation_strategy.generation_node import GenerationNode
@@ -57,7 +59,26 @@ class MVRAcquisition(Acquisition):
             determine_optimizer(search_space_digest, self.acqf, choices), _GRADIENT_OPTIONS
         )
         options["optimizer_options"] = ours | (options.get("optimizer_options") or {})
-        return super().optimize(n, search_space_digest, **options)
+        points, values, weights = super().optimize(n, search_space_digest, **options)
+        if n > 1:
+            return points, values, weights
+        fixed = options.get("fixed_features") or {}
+        for group in _one_hot_groups(search_space_digest.feature_names):
+            # Ax searches between the levels and then rounds, which often lands on a worse one.
+            if not fixed.keys() & group:
+                tried = points.repeat(len(group), 1)
+                tried[:, group] = torch.eye(len(group)).to(tried)
+                with torch.no_grad():
+                    values, best = self.acqf(tried[:, None]).max(0)
+                points = tried[best, None]
+        return points, values, weights
+
+
+def _one_hot_groups(names: list[str]) -> list[list[int]]:
+    groups = defaultdict(list)
+    for column, name in enumerate(names):
+        groups[name.partition(OH_PARAM_INFIX)[0]].append(column)
+    return [columns for columns in groups.values() if len(columns) > 1]
 
 
 class SupportedMinTrials(MinTrials):

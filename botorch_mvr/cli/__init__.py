@@ -1,6 +1,7 @@
 """The ``botorch-mvr`` command. Heavy imports wait until a command needs them."""
 
 import functools
+import gc
 from collections.abc import Callable
 from typing import Any
 
@@ -20,6 +21,7 @@ app = typer.Typer(
 def _register(command: Callable[..., None]) -> None:
     @functools.wraps(command)
     def with_mistakes_as_messages(**arguments: Any) -> None:
+        gc.disable()  # Its passes over the objects that imports make would take about a second.
         try:
             command(**arguments)
         except BrokenPipeError:
@@ -27,6 +29,8 @@ def _register(command: Callable[..., None]) -> None:
         except (ValueError, OSError) as error:
             typer.echo(f"Error: {error}", err=True)
             raise typer.Exit(1) from None
+        finally:
+            gc.enable()
 
     app.command()(with_mistakes_as_messages)
 

@@ -5,12 +5,14 @@ A run then tells of every candidate that shares one of its values, however diffe
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from .kernels import Matern, profile
 
+_TABULATED = 14
 _MARGIN = 0.15  # Cosines are flat at their ends, so these lie outside the unit interval.
 
 
@@ -45,6 +47,21 @@ class WithEffects:
 
     def cross(self, A: Tensor, B: Tensor, dtype: torch.dtype = torch.float64) -> Tensor:
         """Return the covariances."""
+        if len(self.waves) or len(self.levels) > _TABULATED:
+            return self._computed(A, B, dtype)
+        # With levels alone, a covariance depends only on which columns differ.
+        pattern = A.new_zeros(len(A), len(B), dtype=torch.float32)
+        for bit, (_, differ) in enumerate(self.joint.differences(A, B, pattern)):
+            pattern.add_(differ, alpha=2**bit)
+        return self._table.to(dtype).index_select(0, pattern.flatten().int()).view_as(pattern)
+
+    @cached_property
+    def _table(self) -> Tensor:
+        bits = torch.arange(len(self.levels), device=self.waves.device)
+        patterns = self.embed(torch.arange(2 ** len(bits), device=bits.device)[:, None] >> bits & 1)
+        return self._computed(patterns, patterns[:1], torch.float64)[:, 0]
+
+    def _computed(self, A: Tensor, B: Tensor, dtype: torch.dtype) -> Tensor:
         split = self.waves.numel()
         squared = self.joint.numeric_distances(A[:, split:], B[:, split:], dtype)
         shared = squared.new_full((), sum(self.levels))

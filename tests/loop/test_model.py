@@ -99,3 +99,11 @@ def test_the_default_kernel_is_its_formula_and_selection_on_it_is_exact(small_ti
     np.testing.assert_allclose(kernel.diagonal(features), K.diagonal(), atol=1e-10)
     picks = select(Covariance(kernel), Candidates.with_noise(at, kernel, 0.01), 150, np.ones(400))
     assert picks.tolist() == list(oracle.greedy(torch.tensor(K), 0.01, 150))
+
+
+def test_a_table_of_levels_gives_the_computed_kernel():
+    family = DefaultFamily(0, 3, X.device)
+    kernel = family.at(family.centre + RNG.normal(size=len(family.centre))).kernel
+    features = kernel.embed(torch.tensor(RNG.integers(3, size=(40, 4))))
+    computed = kernel._computed(features, features[:9], torch.float64)
+    torch.testing.assert_close(kernel.cross(features, features[:9]), computed)

@@ -134,9 +134,11 @@ class LearnedMode:
         X, is_open, _ = self._points(runs, 2 * request.q, request.fixed)
         modeller, weights = self._modeller(X), is_open.astype(float)
         weights[: len(request.allowed)] *= request.allowed
-        # Over a whole numeric pool, maximum variance would sit in the corners.
+        # Over a whole numeric pool, maximum variance would sit in the corners. A region's sample
+        # is already spread evenly, and any choice among it would only push runs outwards.
+        choice = 1 if self._catalogue.region else _FIRST_ROUND_CHOICE
         drawn = np.argsort(-weights, kind="stable")
-        drawn = drawn if self._single_round else drawn[: _FIRST_ROUND_CHOICE * request.q]
+        drawn = drawn if self._single_round else drawn[: choice * request.q]
         prior, at = modeller.prior, modeller.coordinates(X[drawn], drawn)
         started = runs.rows[runs.pending]
         covariance = _given(

@@ -14,6 +14,7 @@ from .analysis import Field
 _GENERATIONS = 6
 _PARENTS = 24
 _CHILDREN = 20
+_DRAWN = 512
 
 
 def unseen(points: Floats, known: Floats) -> Floats:
@@ -33,9 +34,14 @@ def scout(
     """Add generations of points near the best means, the highest intervals and a trial batch."""
     trial = Request(_PARENTS, np.empty(0), True, 1, {}, lambda _: None)
     for _ in range(_GENERATIONS):
+        weights = field.weights(1)
+        # Drawn in proportion to their scores squared: the very top would all be near one peak.
+        few = np.argsort(-((weights * field.variance) ** 2) / rng.exponential(size=len(weights)))[
+            :_DRAWN
+        ]
         parents = np.concatenate(
             [
-                pick(field.at, field.weights(1), trial, field.variance),
+                few[pick(field.at[few], weights[few], trial, field.variance[few])],
                 np.argsort(-np.where(field.viable, field.mean, -np.inf))[: _PARENTS // 4].repeat(3),
                 np.argsort(-field.reach(width))[: _PARENTS // 4].repeat(2),
             ]

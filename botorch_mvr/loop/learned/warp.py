@@ -58,5 +58,7 @@ class Warp(NamedTuple):
     def invert(self, z: Floats) -> Floats:
         """Map values on the model's scale back to outcomes."""
         bent = z * self.scale + self.shift
-        size = special.inv_boxcox1p(np.abs(bent), self._exponent(bent))
+        power = np.maximum(self._exponent(bent), 1e-100)
+        with np.errstate(over="ignore"):  # Several times quicker than SciPy's inv_boxcox1p.
+            size = np.expm1(np.log1p(power * np.abs(bent)) / power)
         return np.asarray(self.centre + self.spread * np.copysign(size, bent))

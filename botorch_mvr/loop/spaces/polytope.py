@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg, optimize
 
 from ...checks import column
 from ...numerics.picks import Floats
@@ -56,6 +55,8 @@ class Polytope:
     @cached_property
     def _inside(self) -> tuple[Floats, Floats, Floats, Floats]:
         """Return the centre, the moves that keep the equalities, and G and h with G t ≤ h."""
+        from scipy import linalg, optimize  # Slow to import, and only constraints need it.
+
         d, fixed = len(self._low), self._sides == 0
         C = np.vstack([self._C * self._sides, np.eye(d)[fixed]])
         e = np.append(self._e - self._C @ self._low, np.zeros(fixed.sum()))
