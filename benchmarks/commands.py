@@ -1,6 +1,7 @@
 """The time of each command, as a whole process, in a campaign of 4 plates of 96 on GB1."""
 
 import argparse
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -8,6 +9,8 @@ from collections import defaultdict
 from pathlib import Path
 
 import pandas as pd
+
+import botorch_mvr
 
 from .harness import header, median_time, row, timed
 
@@ -27,6 +30,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with the real tables")
     table = parser.parse_args().data.absolute() / "gb1.csv.gz"
+    compileall.compile_dir(Path(botorch_mvr.__file__).parent, quiet=1)  # As installing does.
     truth, times = pd.read_csv(table)["fitness"], defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
 

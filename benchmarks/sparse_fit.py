@@ -103,7 +103,7 @@ def train(peer, rate, data, kernel, seconds, target):
     while spent < seconds:
         model.train()
         start = time.perf_counter()
-        while time.perf_counter() - start < seconds / 12:
+        while time.perf_counter() - start < seconds / 24:
             optimiser.zero_grad()
             loss().backward()
             optimiser.step()
@@ -118,6 +118,8 @@ def train(peer, rate, data, kernel, seconds, target):
 
 
 def compare(data, kernel, multiple, rates):
+    ours(data[0][:50], data[1][:50], kernel)  # The first fit imports the optimisers for everyone.
+    torch.optim.Adam([torch.zeros(1)])
     seconds, model = timed(lambda: ours(*data[:2], kernel))
     target = score(model, *data[2:])
     header("Model", "Adam's rates", "Time to our scores", "RMSE", "Log-likelihood")

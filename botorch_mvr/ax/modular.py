@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
+import numpy as np
 import torch
 from ax.adapter.registry import Generators
 from ax.adapter.transforms.one_hot import OH_PARAM_INFIX
@@ -12,29 +13,27 @@ from ax.generation_strategy.generation_node import GenerationNode
 from ax.generation_strategy.generation_strategy import GenerationStrategy
 from ax.generation_strategy.generator_spec import GeneratorSpec
 from ax.generation_strategy.transition_criterion import MinTrials
-from ax.generators.torch.botorch_modular.acquisition import Acquisition, determine_optimizer
+from ax.generators.torch.botorch_modular.acquisition import Acquisition
 from ax.generators.torch.botorch_modular.surrogate import SurrogateSpec
 from ax.generators.torch.botorch_modular.utils import ModelConfig
-from ax.generators.utils import mk_discrete_choices
 from ax.storage.botorch_modular_registry import (
     register_acquisition,
     register_acquisition_function,
     register_model,
 )
 from ax.storage.json_store.registry import CORE_DECODER_REGISTRY, CORE_ENCODER_REGISTRY
+from torch import Tensor
 
 from .. import checks
 from ..acquisition import MaxVarianceReduction
+from ..loop.spaces.factors import Levels, Range
+from ..loop.spaces.region import Region
 from ..models import SparseGP
+from ..numerics.picks import Floats
 from .space import check_supported
 
 NAME = "MVR"
-# Variance is smooth, and any of its many near-equal peaks will do.
-_OPTIONS: dict[str, dict[str, Any]] = {
-    "optimize_acqf_discrete": {"unique": False},
-    "optimize_acqf_discrete_local_search": {"num_restarts": 2, "raw_samples": 512},
-}
-_GRADIENT_OPTIONS = {"num_restarts": 2, "raw_samples": 512}
+_SAMPLE, _PARENTS, _CHILDREN, _GENERATIONS = 256, 8, 32, 2
 
 
 class MVRAcquisition(Acquisition):
@@ -52,26 +51,50 @@ class MVRAcquisition(Acquisition):
         self.X_pending = self._pending if len(self._pending) else None
         super()._instantiate_acquisition()
 
-    def optimize(self, n: int, search_space_digest: Any, **options: Any) -> Any:
-        """Return the next points, with options that suit the optimiser that Ax will choose."""
-        choices = mk_discrete_choices(search_space_digest, options.get("fixed_features"))
-        ours = _OPTIONS.get(
-            determine_optimizer(search_space_digest, self.acqf, choices), _GRADIENT_OPTIONS
+    @torch.no_grad()
+    def optimize(
+        self, n: int, search_space_digest: Any, **options: Any
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the next points from a short search, as any of variance's many peaks will do.
+
+        Ax's optimisers take longer, and rounding their one-hot columns often gives a worse level.
+        """
+        space, fixed = search_space_digest, options.get("fixed_features") or {}
+        factors = [
+            Levels(space.discrete_choices[i]) if i in space.discrete_choices else Range(*ends)
+            for i, ends in enumerate(space.bounds)
+        ]
+        constraints = (
+            options.get(f"{kind}_constraints") or () for kind in ("inequality", "equality")
         )
-        options["optimizer_options"] = ours | (options.get("optimizer_options") or {})
-        points, values, weights = super().optimize(n, search_space_digest, **options)
-        if n > 1:
-            return points, values, weights
-        fixed = options.get("fixed_features") or {}
-        for group in _one_hot_groups(search_space_digest.feature_names):
-            # Ax searches between the levels and then rounds, which often lands on a worse one.
-            if not fixed.keys() & group:
-                tried = points.repeat(len(group), 1)
-                tried[:, group] = torch.eye(len(group)).to(tried)
-                with torch.no_grad():
-                    values, best = self.acqf(tried[:, None]).max(0)
-                points = tried[best, None]
-        return points, values, weights
+        region = Region(factors, space.categorical_features, *constraints).fixing(fixed)
+        rng, groups = (
+            np.random.default_rng(int(torch.randint(2**31, ()))),
+            _one_hot_groups(space.feature_names),
+        )
+
+        def leading(X: Floats) -> tuple[Tensor, Tensor]:
+            for group in groups:
+                X[:, group] = np.eye(len(group))[X[:, group].argmax(1)]
+            points = torch.tensor(X, dtype=self.dtype, device=self.device)
+            values, order = self.acqf(points[:, None]).topk(min(_PARENTS, len(X)))
+            return points[order], values
+
+        picks = []
+        for _ in range(n):
+            points, values = leading(region.sample(_SAMPLE, rng))
+            for _ in range(_GENERATIONS):
+                parents = points.cpu().numpy()
+                points, values = leading(
+                    np.vstack([parents, region.near(parents.repeat(_CHILDREN, 0), rng)])
+                )
+            picks.append((points[0], values[0]))
+            if len(picks) < n:
+                self.acqf.set_X_pending(
+                    torch.cat([self._pending.to(points), torch.stack([p for p, _ in picks])])
+                )
+        points, values = map(torch.stack, zip(*picks, strict=True))
+        return points, values, torch.ones_like(values)
 
 
 def _one_hot_groups(names: list[str]) -> list[list[int]]:
