@@ -20,15 +20,15 @@ def median_time(work, repeats):
 
 
 def with_peak_memory(work):
-    """Return the time, the MiB by which resident memory peaked above its start, and the result."""
+    """Return the time, the peak MiB taken beyond mapped files, and the result."""
 
     def mebibytes(field):
         return int(Path("/proc/self/status").read_text().split(field)[1].split()[0]) / 1024
 
     Path("/proc/self/clear_refs").write_text("5")  # Linux: reset the high-water mark.
-    before = mebibytes("VmRSS:")
+    before = mebibytes("RssAnon:")
     seconds, result = timed(work)
-    return seconds, mebibytes("VmHWM:") - before, result
+    return seconds, mebibytes("VmHWM:") - mebibytes("RssFile:") - before, result
 
 
 def in_fresh_process(function, *arguments):

@@ -10,12 +10,15 @@ if TYPE_CHECKING:
     from .loop.certified.planning import runs_needed
     from .models import SparseGP
     from .optim import select_batch
-    from .tables import Campaign
+    from .pools import DiskPool
+    from .tables import Campaign, Checkpoint
 
 __all__ = [
     "SBPE",
     "Assumptions",
     "Campaign",
+    "Checkpoint",
+    "DiskPool",
     "MaxVarianceReduction",
     "Range",
     "SparseGP",
@@ -28,6 +31,8 @@ __all__ = [
 _HOMES = {
     "Assumptions": "bounds",
     "Campaign": "tables",
+    "Checkpoint": "tables",
+    "DiskPool": "pools",
     "MaxVarianceReduction": "acquisition",
     "Range": "loop",
     "SBPE": "loop",

@@ -24,15 +24,14 @@ def _array(values: Any) -> NDArray[Any]:
     return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
 
 
-def finite(name: str, values: "Tensor | NDArray[Any]") -> None:
-    """Refuse NaN and infinite entries, naming the first."""
+def finite(name: str, values: "Tensor | NDArray[Any]", first: int = 0) -> None:
+    """Refuse NaN and infinite entries, naming the first; rows are numbered from ``first``."""
     if 0 not in values.shape and not all(
         math.isfinite(v.item()) for v in (values.min(), values.max())
     ):
         at = np.argwhere(~np.isfinite(_array(values)))[0].tolist()
-        raise ValueError(
-            f"{name}{at} is {values[tuple(at)].item()}; NaN and infinite values are not allowed."
-        )
+        value, place = values[tuple(at)].item(), [first + row for row in at[:1]] + at[1:]
+        raise ValueError(f"{name}{place} is {value}; NaN and infinite values are not allowed.")
 
 
 def column(name: str, values: Any) -> NDArray[np.float64]:
@@ -57,7 +56,8 @@ def points(
     import torch
 
     tensor = X.detach() if isinstance(X, torch.Tensor) else torch.tensor(X, dtype=torch.float64)
-    _check_matrix(name, tensor, columns, may_be_empty)
+    shape(name, tensor, columns, may_be_empty)
+    finite(name, tensor)
     return tensor
 
 
@@ -67,20 +67,17 @@ def matrix(
     """Return a finite array with a row for each point; a numeric one keeps its type."""
     array = _array(X)
     array = array if array.dtype.kind in "fiub" else array.astype(np.float64)
-    _check_matrix(name, array, columns, may_be_empty)
+    shape(name, array, columns, may_be_empty)
+    finite(name, array)
     return array
 
 
-def _check_matrix(
-    name: str, X: "Tensor | NDArray[Any]", columns: int | None, may_be_empty: bool
-) -> None:
-    shape = tuple(X.shape)
-    if len(shape) != 2 or shape[1] == 0:
-        raise ValueError(
-            f"{name} must have 2 dimensions, points x features, but has shape {shape}."
-        )
-    if columns is not None and shape[1] != columns:
-        raise ValueError(f"{name} has shape {shape}, but {columns} feature columns are expected.")
+def shape(name: str, X: Any, columns: int | None = None, may_be_empty: bool = False) -> None:
+    """Refuse what is not a matrix with a row for each point."""
+    size = tuple(X.shape)
+    if len(size) != 2 or size[1] == 0:
+        raise ValueError(f"{name} must have 2 dimensions, points x features, but has shape {size}.")
+    if columns is not None and size[1] != columns:
+        raise ValueError(f"{name} has shape {size}, but {columns} feature columns are expected.")
     if not len(X) and not may_be_empty:
         raise ValueError(f"{name} is empty; it needs at least one point.")
-    finite(name, X)

@@ -5,7 +5,8 @@ import pytest
 import torch
 from hypothesis import settings
 
-from botorch_mvr.numerics import greedy, linalg, working_set
+from botorch_mvr.numerics import greedy, linalg, shards, streamed, working_set
+from botorch_mvr.pools import sources
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -22,6 +23,15 @@ def small_tiers(monkeypatch):
     monkeypatch.setattr(greedy, "_WORKING_SIZE", 40)
     monkeypatch.setattr(working_set, "_DENSE", 8)
     monkeypatch.setattr(linalg, "CHUNK", 1)
+
+
+@pytest.fixture
+def small_slices(monkeypatch):
+    """Make pools of a few hundred rows stream in several slices, with short offers."""
+    monkeypatch.setattr(sources, "SLICE", 128)
+    monkeypatch.setattr(sources, "_COPIED_BYTES", 0)
+    monkeypatch.setattr(shards, "_LEAST_OFFERED", 8)
+    monkeypatch.setattr(streamed, "_KEPT_ENTRIES", 0)
 
 
 @pytest.fixture

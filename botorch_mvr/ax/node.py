@@ -174,8 +174,8 @@ class SBPENode(ExternalGenerationNode):
         """Return the parameters of the run that is being handed out."""
         assert self._follower is not None
         loop = self._follower.loop
-        row = loop.catalogue.place[loop.ledger.rows[self._given[-1]]]
-        return self._translation.parameters(loop.catalogue.X[row])
+        row = loop.catalogue.place[loop.ledger.rows[self._given[-1:]]]
+        return self._translation.parameters(loop.catalogue.X[row][0])
 
     def encoded(self) -> dict[str, Any]:
         """Return the node for Ax's storage, as one string that Ax will not reinterpret."""

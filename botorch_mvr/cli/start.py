@@ -18,7 +18,10 @@ def init(
     state: options.State,
     target: options.Target,
     budget: options.Budget,
-    candidates: Annotated[Path | None, _file("A table with a row for each candidate.")] = None,
+    candidates: Annotated[
+        Path | None,
+        typer.Option(exists=True, help="A table, .npy file or Parquet folder of candidates."),
+    ] = None,
     factors: Annotated[
         Path | None, _file("Or a table with each factor's levels or range in a column.")
     ] = None,
@@ -30,6 +33,11 @@ def init(
     tolerance: Annotated[
         float | None, typer.Option(help="Stop once the regret bound is at most this.")
     ] = None,
+    top_k: Annotated[int, typer.Option(min=1, help="Look for this many of the best.")] = 1,
+    on_disk: Annotated[
+        bool, typer.Option("--on-disk", help="Leave even a small Parquet file where it is.")
+    ] = False,
+    bits: Annotated[bool, typer.Option("--bits", help="A pool's bytes are packed bits.")] = False,
     earlier: Annotated[Path | None, _file("A table of earlier results.")] = None,
     assumptions: Annotated[Path | None, _file("A TOML file; the bound is then proved.")] = None,
     ignore: options.Ignore = None,
@@ -41,6 +49,7 @@ def init(
     """Start a campaign, and print how each column was understood."""
     from ..files.candidates import Choices, read_candidates
     from ..files.factors import read_factors
+    from ..files.pools import read_pool, stays_on_disk
     from ..files.results import read_runs
     from ..files.sheet import Sheet
     from ..tables import Campaign
@@ -51,15 +60,19 @@ def init(
     target = " ".join(target.split())
     if not target:
         raise ValueError("--target needs a name.")
-    cells = Sheet.read(source, target, sheet, kind="factors" if factors else "candidates")
-    choices = Choices(ignore or (), numbers or (), levels or ())
-    understood = (read_factors if factors else read_candidates)(cells, target, choices)
+    choices, cells = Choices(ignore or (), numbers or (), levels or ()), None
+    if candidates and (on_disk or bits or stays_on_disk(candidates)):
+        understood = read_pool(candidates, target, choices, bits)
+    else:
+        cells = Sheet.read(source, target, sheet, kind="factors" if factors else "candidates")
+        understood = (read_factors if factors else read_candidates)(cells, target, choices)
     space, labels = understood.space, understood.labels
     stated = None
     if assumptions:
         from ..files.assumptions import read_assumptions
 
-        stated = read_assumptions(assumptions, [name for name in space if name not in labels])
+        names = [name for name in space if name not in labels] if cells else space.names
+        stated = read_assumptions(assumptions, names)
     campaign = Campaign(
         space,
         target,
@@ -72,6 +85,7 @@ def init(
         labels=labels,
         tolerance=tolerance,
         assumptions=stated,
+        top_k=top_k,
     )
     campaign.units |= {name: unit for name, unit in understood.units.items() if unit}
     catalogue = campaign.loop.catalogue
@@ -80,15 +94,15 @@ def init(
         (~catalogue.open).sum(),
     )
     say(
-        f"{cells.name}: "
+        f"{cells.name if cells else source.name}: "
         f"{'a continuous space' if size == math.inf else counted(int(size), 'candidate')}."
         + f" Left out: {counted(copies, 'repeated row')}."
         * bool(copies),
         *(f"  {line}" for line in understood.lines),
     )
-    if cells.find(target) is None:
+    if cells and cells.find(target) is None:
         say(f"  {target}: the target; it is not in this file, and plates will have a column for it")
-    elif not earlier and (cells.column(target) != "").any():
+    elif cells and not earlier and (cells.column(target) != "").any():
         say(f"The values of {target} are not used. To use them, give the file as --earlier too.")
     if earlier:
         say(

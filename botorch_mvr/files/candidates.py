@@ -52,27 +52,29 @@ class Understood:
     labels: list[str] = field(default_factory=list)
 
 
-def read_candidates(sheet: Sheet, target: str, choices: Choices) -> Understood:
-    """Return the candidates. IDs and remarks become labels, and other outcomes are left out."""
-    choices, outcome, first = (
-        choices.within(sheet, target),
-        sheet.find(target),
-        sheet.cells.columns[0],
-    )
+def judged(sheet: Sheet, target: str, choices: Choices) -> tuple[dict[str, str], Roles]:
+    """Say of each column that is no factor why not; ``choices`` are in the sheet's spelling."""
     chosen, verdicts = {*choices.numbers, *choices.levels}, dict.fromkeys(choices.ignore, "ignored")
-    if outcome:
+    if outcome := sheet.find(target):
         verdicts[outcome] = "the target; its values are no factor"
-    others = [name for name in sheet.cells.columns if name not in verdicts]
-    roles = Roles(sheet, others, target, chosen)
+    roles = Roles(sheet, [c for c in sheet.cells.columns if c not in verdicts], target, chosen)
     for name, why in roles.outcomes.items():
         verdicts[name] = f"left out: {why}. To make it a factor, use --numbers or --levels"
     for name, why in roles.labels.items():
         verdicts[name] = f"a label, not a factor: {why}. To make it one, use --numbers or --levels"
-    factors = [name for name in others if name not in verdicts]
+    factors = [name for name in sheet.cells.columns if name not in verdicts]
     if not factors:
         raise ValueError(f"{sheet.name} has no factor: {verdicts}.")
     if not outcome:
         _refuse_misspelt_target(sheet, target, [name for name in factors if name not in chosen])
+    return verdicts, roles
+
+
+def read_candidates(sheet: Sheet, target: str, choices: Choices) -> Understood:
+    """Return the candidates. IDs and remarks become labels, and other outcomes are left out."""
+    choices, first = choices.within(sheet, target), sheet.cells.columns[0]
+    verdicts, roles = judged(sheet, target, choices)
+    factors = [name for name in sheet.cells.columns if name not in verdicts]
     last, words = sheet[-3:], sheet.cells[first].str.casefold().str.rstrip(":")
     if (
         words[:-3].isin(_FOOTERS).sum() == 0
@@ -81,10 +83,10 @@ def read_candidates(sheet: Sheet, target: str, choices: Choices) -> Understood:
     ):
         last.refuse(
             first,
-            words[-3:].isin(_FOOTERS) & (first not in chosen),
+            words[-3:].isin(_FOOTERS) & (first not in [*choices.numbers, *choices.levels]),
             "which looks like a summary. Delete that row, or use --levels",
         )
-    kept = [name for name in others if name not in roles.outcomes]
+    kept = [name for name in sheet.cells.columns if name in factors or name in roles.labels]
     table = pd.DataFrame(
         {c: choices.read(sheet, c) if c in factors else sheet.cells[c] for c in kept}
     )

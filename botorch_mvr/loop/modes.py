@@ -4,7 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ..numerics.picks import Floats, Rows
+from ..pools.sources import Source
 from .ledger import Ledger
 from .results import Basis
 
@@ -16,7 +20,7 @@ class Verdict(Protocol):
     """What the runs so far say."""
 
     @property
-    def X(self) -> Floats:
+    def X(self) -> Source:
         """The points that rows refer to: the catalogue's, and in a region more after them."""
 
     @property
@@ -43,6 +47,9 @@ class Verdict(Protocol):
 
     def survivors(self) -> Rows:
         """Return the rows that could still be the best."""
+
+    def leading(self, k: int, among: NDArray[np.bool_]) -> Rows:
+        """Return the k open rows of the catalogue with the best estimates, the best first."""
 
     def at_rows(self, rows: Rows) -> Estimates:
         """Return the estimates at candidates."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
@@ -12,10 +13,12 @@ import numpy as np
 
 from .. import checks
 from ..numerics.picks import Floats, Rows
+from ..pools import Pool
 from ..progress import progress
 from .ledger import Ledger, results
 from .modes import Estimates, Mode, Request, Verdict
 from .results import Batch, Best, Prediction, Standing
+from .running import Saver, run_to_the_end
 from .schedule import extended
 from .setup import Setup
 from .spaces.factors import Range
@@ -24,6 +27,7 @@ from .spaces.polytope import Constraint
 if TYPE_CHECKING:
     from gpytorch.kernels import Kernel
     from torch import Tensor
+    from torch.types import Device
 
     from ..bounds import Assumptions
 
@@ -37,11 +41,14 @@ class SBPE:
         ...     batch = loop.ask()
         ...     loop.tell(batch.ids, measure(batch.X))
         >>> loop.best().X
+
+    Attributes:
+        errors: What the objective raised in `run`, by run id.
     """
 
     def __init__(
         self,
-        choices: Tensor | Floats | None = None,
+        choices: Pool | None = None,
         *,
         bounds: Tensor | None = None,
         factors: Sequence[Range | Sequence[float]] | None = None,
@@ -57,11 +64,14 @@ class SBPE:
         covar_module: Kernel | None = None,
         tolerance: float | None = None,
         assumptions: Assumptions | None = None,
+        top_k: int = 1,
+        device: Device = None,
     ) -> None:
         """Set up a campaign on one of ``choices``, ``bounds`` and ``factors``.
 
         Args:
-            choices: The ``M x d`` candidates, in any units.
+            choices: The ``M x d`` candidates, in any units and in any form that `select_batch`
+                takes.
             bounds: A ``2 x d`` box.
             factors: For each column a `Range`, or a list of its levels.
             inequality_constraints: As in BoTorch, tuples (indices, coefficients, rhs) that stand
@@ -80,6 +90,8 @@ class SBPE:
             tolerance: Stop after a round once ``regret_bound`` is at most this.
             assumptions: Run S-BPE as published, with a proof behind ``regret_bound``. By default
                 the kernel is learned, and the bound rests on how its forecasts fare.
+            top_k: Look for this many of the best candidates, as a screen does.
+            device: Where to compute; by default where ``choices`` or ``bounds`` are.
         """
         self.setup = Setup(
             None if bounds is None else checks.matrix("bounds", bounds).astype(float),
@@ -96,10 +108,12 @@ class SBPE:
             covar_module,
             tolerance,
             assumptions,
-            getattr(bounds if choices is None else choices, "device", "cpu"),
+            top_k,
+            device or getattr(bounds if choices is None else choices, "device", "cpu"),
         )
         self.catalogue, self.sizes = self.setup.catalogue(choices), self.setup.sizes()
         self.past: list[Standing] = []
+        self.errors: dict[int, BaseException] = {}
         self._runs = Ledger()  # In the modes' terms: rows of the catalogue, and larger is better.
         self._latest: Verdict | None = None
 
@@ -187,7 +201,8 @@ class SBPE:
             raise ValueError(
                 "With assumptions the design is fixed by the proof, so no column can be."
             )
-        allowed = self._allowed(runs) * self.catalogue.matching(fixed)
+        allowed = self._allowed(runs)
+        allowed *= self.catalogue.matching(fixed)
         if self.catalogue.region is None and np.count_nonzero(allowed) < (
             q if self.setup.unique else 1
         ):
@@ -242,7 +257,7 @@ class SBPE:
     def exclude(self, index: Any) -> None:
         """Never propose or recommend these candidates again. Their results stay in use."""
         numbers, catalogue = checks.positions("index", index), self.catalogue
-        unknown = numbers[~np.isin(numbers, catalogue.order)]
+        unknown = numbers[~((numbers % 1 == 0) & (numbers >= 0) & (numbers < len(catalogue.X)))]
         if len(unknown):
             raise ValueError(
                 f"There is no candidate {unknown[0]:.15g}; numbers are below {len(catalogue.X)}."
@@ -262,13 +277,22 @@ class SBPE:
             self.setup.check_rounds(len(sizes))
             self.sizes = sizes
 
-    def run(self, objective: Callable[[Tensor], Any]) -> Best:
-        """Ask and tell until `done`. ``objective`` maps ``q x d`` points to q values."""
-        with progress("runs", self.budget) as bar:
-            while not self.done:
-                batch = self.ask()
-                self.tell(batch.ids, objective(batch.X))
-                bar.update(len(batch))
+    def run(
+        self,
+        objective: Callable[[Tensor], Any],
+        *,
+        executor: Executor | None = None,
+        save: Saver | None = None,
+    ) -> Best:
+        """Ask and tell until `done`, and return `best`.
+
+        Args:
+            objective: Maps ``q x d`` points to q values.
+            executor: Evaluate each run apart, as ``1 x d`` points, on this ``concurrent.futures``
+                executor or `RayExecutor`. A run that raises has failed; see ``errors``.
+            save: A `Checkpoint` to go on from, and to write results to as they arrive.
+        """
+        run_to_the_end(self, objective, executor, save)
         return self.best()
 
     def best(self, *, measured: bool = False) -> Best:
@@ -279,7 +303,7 @@ class SBPE:
             verdict = verdict.among(seen[self.catalogue.open[seen]])
         value = self._prediction(verdict.at_rows(np.array([verdict.leader])))
         return Best(
-            X=self._tensor(verdict.X[verdict.leader]),
+            X=self._tensor(verdict.X[np.array([verdict.leader])][0]),
             index=int(order[verdict.leader]) if verdict.leader < len(order) else None,
             mean=float(value.mean),
             lower=float(value.lower),
@@ -308,6 +332,12 @@ class SBPE:
         )
         return self._tensor(np.sort(order[rows[rows < len(order)]]))
 
+    def top(self, k: int) -> tuple[Tensor, Prediction]:
+        """Return the k rows of ``choices`` with the best estimates, measured or not, and those."""
+        verdict, catalogue = self._verdict(), self.catalogue
+        rows = verdict.leading(checks.count("k", k), catalogue.open)
+        return self._tensor(catalogue.order[rows]), self._prediction(verdict.at_rows(rows))
+
     def predict(self, X: Tensor | Floats | None = None) -> Prediction:
         """Estimate the true values at points X, or by default at every row of ``choices``."""
         if X is None:
@@ -323,10 +353,10 @@ class SBPE:
 
     def _allowed(self, runs: Ledger) -> Floats:
         """Return a factor on each weight: 0 if a row is barred, small if it only ever failed."""
-        is_open = self.catalogue.open
-        failures = np.bincount(runs.rows[runs.failed], minlength=len(is_open))
-        failures[runs.rows[runs.measured]] = 0
-        allowed: Floats = is_open * 0.01 ** np.minimum(failures**2, 16)
+        allowed: Floats = self.catalogue.open.astype(float)
+        rows, failures = np.unique(runs.rows[runs.failed], return_counts=True)
+        failures[np.isin(rows, runs.rows[runs.measured])] = 0
+        allowed[rows] *= 0.01 ** np.minimum(failures**2, 16)
         if self.setup.unique:
             allowed[runs.rows] = 0
         return allowed

@@ -6,6 +6,7 @@ import numpy as np
 
 from .. import checks
 from ..numerics.picks import Rows
+from ..pools import sources
 
 _DEFAULT_ROUNDS = 4
 
@@ -44,8 +45,12 @@ def growing_rounds(budget: int, rounds: int | None) -> list[int]:
 
 
 def shuffled_rows(size: int, seed: int) -> Rows:
-    """Return the pool's order for a seed: ties go to the first, which must not be a file's top."""
-    return np.random.default_rng(checks.count("seed", seed, least=0)).permutation(size)
+    """Return the pool's order for a seed: ties go to the first, which must not be a file's top.
+
+    A pool of more than one slice keeps its order, so that it can be read in sequence.
+    """
+    rng = np.random.default_rng(checks.count("seed", seed, least=0))
+    return rng.permutation(size) if size <= sources.SLICE else np.arange(size)
 
 
 def extended(sizes: list[int], opened: int, more: int, batch_size: int | None) -> list[int]:

@@ -11,6 +11,8 @@ import numpy as np
 
 from .. import checks
 from ..numerics.picks import Floats
+from ..pools import as_source
+from ..pools.sources import InMemory, Source
 from .kernel_specs import Stored, built
 from .modes import Mode
 from .schedule import even_rounds, growing_rounds
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
 
     from ..bounds import Assumptions
 
-MAX_CANDIDATES = 2**24
+MAX_CANDIDATES = 2**28
 MAX_BUDGET = 10**7
 _PROBE = 4096
 LISTED_COMBINATIONS = 2**17
@@ -33,7 +35,7 @@ LISTED_COMBINATIONS = 2**17
 
 @dataclass(frozen=True)
 class Setup:
-    """The arguments of `SBPE`, with the device in place of ``choices``."""
+    """The arguments of `SBPE`, but for ``choices``."""
 
     bounds: Floats | None
     factors: Sequence[Range | Sequence[float]] | None
@@ -49,6 +51,7 @@ class Setup:
     covar_module: Kernel | Stored | None
     tolerance: float | None
     assumptions: Assumptions | Stored | None
+    top_k: int
     device: Any
 
     def catalogue(self, choices: Any) -> Catalogue:
@@ -58,7 +61,11 @@ class Setup:
         if self.tolerance is not None and not 0 <= self.tolerance < math.inf:
             raise ValueError(f"tolerance must be finite and not negative, but is {self.tolerance}.")
         checks.count("budget", self.budget)
+        if checks.count("top_k", self.top_k) > 1 and self.assumptions is not None:
+            raise ValueError("top_k goes with the default mode; the proof is about the one best.")
         choices, region = self._space(choices)
+        if choices.crew and str(self.device) != "cpu":
+            raise ValueError("The workers of a RayPool compute on CPUs, so device must be the CPU.")
         if len(choices) > MAX_CANDIDATES:
             raise ValueError(f"The limit is {MAX_CANDIDATES:,} candidates, not {len(choices):,}.")
         for column in self.cat_dims:
@@ -85,11 +92,13 @@ class Setup:
     def mode(self, catalogue: Catalogue) -> Mode:
         """Return the mode. This is the first step that needs torch and BoTorch."""
         rounds = len(self.sizes())
+        if catalogue.listed and not isinstance(catalogue.pool, InMemory):
+            _ = catalogue.pool.limits
         if self.assumptions is None:
             from .learned.mode import LearnedMode
 
-            kernel = built(self.covar_module)
-            return LearnedMode(catalogue, list(self.cat_dims), kernel, rounds == 1, self.device)
+            settings = list(self.cat_dims), built(self.covar_module), rounds == 1, self.top_k
+            return LearnedMode(catalogue, *settings, self.device)
         from .certified.mode import CertifiedMode
 
         stated, off_grid = built(self.assumptions), 0.0 if self.bounds is None else self._grid()[1]
@@ -101,6 +110,11 @@ class Setup:
 
         assert self.bounds is not None
         return covering_grid(self.bounds, built(self.assumptions), self.budget, self.tolerance)
+
+    @property
+    def lists_choices(self) -> bool:
+        """Whether the space was given as a pool."""
+        return self.bounds is None and self.factors is None
 
     @property
     def sign(self) -> float:
@@ -124,7 +138,7 @@ class Setup:
                 "rounds=1."
             )
 
-    def _space(self, choices: Any) -> tuple[Floats, Region | None]:
+    def _space(self, choices: Any) -> tuple[Source, Region | None]:
         """Return the pool, or an empty one and a region."""
         if sum(given is not None for given in (choices, self.bounds, self.factors)) != 1:
             raise ValueError("Give one of choices, bounds and factors.")
@@ -135,7 +149,7 @@ class Setup:
                     "Constraints go with bounds or factors. From choices, leave out the rows that "
                     "break them."
                 )
-            return checks.matrix("choices", choices), None
+            return as_source(choices), None
         if self.bounds is None:
             factors = [f if isinstance(f, Range) else Levels(f) for f in self.factors or ()]
         else:
@@ -145,7 +159,7 @@ class Setup:
                     "bounds must be 2 x d, with the lower ends first and the upper ends second."
                 )
             if self.assumptions is not None and not any(constraints):
-                return self._grid()[0], None
+                return InMemory(self._grid()[0]), None
             factors = [Range(*ends) for ends in bounds.T.tolist()]
         if not factors:
             raise ValueError("There must be at least one factor.")
@@ -155,7 +169,7 @@ class Setup:
             raise ValueError("A column in cat_dims needs levels; give them in factors.")
         region = Region(factors, self.cat_dims, *constraints)
         if (listed := region.listed(LISTED_COMBINATIONS)) is not None:
-            return listed, None
+            return InMemory(listed), None
         if self.assumptions is not None:
             raise ValueError(
                 "With assumptions the space must be a pool, a box without constraints, or at most "
@@ -163,4 +177,4 @@ class Setup:
             )
         if any(constraints):
             region.sample(_PROBE, np.random.default_rng(0))  # Raises if they cannot be met.
-        return np.empty((0, len(factors))), region
+        return InMemory(np.empty((0, len(factors)))), region

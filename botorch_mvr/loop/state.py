@@ -22,6 +22,8 @@ def settings_of(loop: SBPE) -> dict[str, Any]:
     """Return the arguments that the loop was made with, as JSON can hold them."""
     setup = loop.setup
     settings = {name: _plain(value) for name, value in vars(setup).items() if name != "device"}
+    if setup.top_k == 1:
+        del settings["top_k"]
     for name in _KERNELS:
         if settings[name] is not None:
             settings[name] = to_spec(settings[name], _probe(loop.catalogue.X.shape[1]))

@@ -5,16 +5,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
+from typing import Any
 
 import gpytorch
 import torch
 from gpytorch.kernels import MaternKernel, RBFKernel, ScaleKernel
 from linear_operator import to_dense
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from ..numerics.kernels import Kernel, Matern
 
 _BROADCAST_ENTRIES = 2**24  # Some kernels build an a x b x d tensor.
+_NARROW = 8
+_PROBE = [13, 17]  # Primes, so that a tensor over all pairs is known by its size.
 
 
 def as_kernel(module: gpytorch.kernels.Kernel) -> Kernel:
@@ -47,9 +51,13 @@ class TiledKernel:
         """Return the variances at a few points."""
         raise NotImplementedError
 
+    def entries_for_a_pair(self, A: Tensor) -> int:
+        """Return the numbers that `pairs` may hold for each pair of such points."""
+        return A.shape[-1]
+
     def tile(self, A: Tensor, B: Tensor) -> tuple[int, int]:
         """Return the most rows of A and of B in one tile."""
-        entries = _BROADCAST_ENTRIES // A.shape[-1]
+        entries = _BROADCAST_ENTRIES // self.entries_for_a_pair(A)
         columns = max(1, min(B.shape[-2], math.isqrt(entries)))
         return max(1, entries // columns), columns
 
@@ -77,9 +85,32 @@ class TiledKernel:
         return A.new_full(A.shape[:-1], math.inf)
 
 
-@dataclass(frozen=True)
+class _PairWatcher(TorchFunctionMode):
+    """Notes the most numbers that a tensor holds for each of the probe's pairs."""
+
+    entries = _NARROW
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if isinstance(result, Tensor) and result.numel() % math.prod(_PROBE) == 0:
+            self.entries = max(self.entries, result.numel() // math.prod(_PROBE))
+        return result
+
+
+@dataclass
 class _ModuleKernel(TiledKernel):
     module: gpytorch.kernels.Kernel
+    _for_a_pair: int = 0
+
+    def entries_for_a_pair(self, A: Tensor) -> int:
+        """Watch the kernel once: most work by matrix products, and can take far larger tiles."""
+        if A.shape[-1] <= _NARROW or A.ndim > 2 or len(A) < sum(_PROBE):
+            return A.shape[-1]
+        if not self._for_a_pair:
+            with torch.no_grad(), _PairWatcher() as watcher:
+                self.pairs(*A[: sum(_PROBE)].split(_PROBE))
+            self._for_a_pair = watcher.entries
+        return self._for_a_pair
 
     def _call(self, *points: Tensor, diag: bool = False) -> Tensor:
         tensors = chain(self.module.named_parameters(), self.module.named_buffers())

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from .covariance import floor_noise
 from .kernels import Kernel
 from .linalg import chunks
 from .picks import Floats, Rows
+from .streamed import Matrix, rows_of
 
 _CACHED_ENTRIES = 2**23
 _SAMPLED = 256
@@ -19,28 +19,34 @@ _SAMPLED = 256
 
 @dataclass(frozen=True)
 class Candidates:
-    """Points ``X`` as a kernel sees them, and the noise of a run at given features."""
+    """Points ``X`` as a kernel sees them, and the noise of a run at given features.
 
-    X: Tensor
+    Attributes:
+        cached: Keep all the features, if they are few.
+    """
+
+    X: Matrix
     kernel: Kernel
     noise_at: Callable[[Tensor], Tensor]
+    cached: bool = True
 
     @classmethod
-    def with_noise(cls, X: Tensor, kernel: Kernel, noise: float) -> "Candidates":
+    def with_noise(cls, X: Matrix, kernel: Kernel, noise: float) -> "Candidates":
         """Return candidates whose runs all have the same noise."""
         return cls(X, kernel, lambda features: features.new_full((len(features),), noise))
 
     @cached_property
     def _embedded(self) -> Tensor | None:
+        if not self.cached:
+            return None
         entries = len(self.X) * self.kernel.embed(self.X[:_SAMPLED]).shape[-1]
-        return self.kernel.embed(self.X) if entries <= _CACHED_ENTRIES else None
+        return self.kernel.embed(self.X[:]) if entries <= _CACHED_ENTRIES else None
 
     def features(self, rows: Rows) -> Tensor:
         """Return the features of a few rows."""
-        index = torch.from_numpy(rows).to(self.X.device)
         if self._embedded is None:
-            return self.kernel.embed(self.X.index_select(0, index))
-        return self._embedded.index_select(0, index)
+            return self.kernel.embed(rows_of(self.X, rows))
+        return rows_of(self._embedded, rows)
 
     def noise(self, features: Tensor) -> Tensor:
         """Return the noise of a run at each point."""

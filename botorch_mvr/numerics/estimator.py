@@ -15,6 +15,7 @@ from torch import Tensor
 from .kernels import Kernel
 from .linalg import chunks
 from .sparse import Observations, SparsePosterior
+from .streamed import Matrix
 
 SPLIT_ROWS = 4096
 """Up to this many distinct points the bias is exact; beyond, λmax bounds a part of it."""
@@ -108,7 +109,7 @@ class Estimator:
         ]
         return Points(features, phi, torch.cat(parts) - phi * self.spectrum)
 
-    def over(self, X: Tensor, compute: Callable[[Points], Tensor]) -> Tensor:
+    def over(self, X: Matrix, compute: Callable[[Points], Tensor]) -> Tensor:
         """Apply ``compute``, which puts points last, to any number of points a slab at a time."""
         slabs = chunks(len(X), len(self.spectrum))
         return torch.cat([compute(self.locate(X[slab])) for slab in slabs], -1)

@@ -7,6 +7,7 @@ import torch
 
 from .candidates import Candidates
 from .covariance import Covariance
+from .history import History
 from .linalg import chunks, squared_norms
 from .picks import Floats, Rows
 from .working_set import ROOM, WorkingSet
@@ -28,15 +29,14 @@ class ExactPool:
     def __init__(
         self, covariance: Covariance, candidates: Candidates, variance: Floats | None = None
     ) -> None:
-        self.covariance = self._start = covariance
+        self._history, self._merges = History(covariance), 0
         self._candidates = candidates
         everyone = np.arange(len(candidates.X))
         prior = candidates.map(covariance.kernel.diagonal, everyone)
         if not np.isfinite(prior).all():
             raise ValueError("The model's variance is NaN or infinite at some candidates.")
         self._peak = float(prior.max())
-        # Float32 has the range for products of kernel values only at moderate scales.
-        self._screens = 1e-8 < self._peak < 1e8 and _float32_is_ieee(candidates.X.device)
+        self._ieee = _float32_is_ieee(candidates.X[:1].device)
         level = covariance.rank if variance is not None else covariance.widening_rank
         if variance is None and level:
             prior -= candidates.map(partial(covariance.explained, start=0, stop=level), everyone)
@@ -44,8 +44,12 @@ class ExactPool:
         self._level = np.full(len(prior), level, dtype=np.int32)
         self.fresh = self._level == covariance.rank
         self.exact = self.fresh.copy()
-        self._picks = everyone[:0].copy()
         self._last: tuple[Rows, torch.Tensor] | None = None
+
+    @property
+    def covariance(self) -> Covariance:
+        """The posterior given the picks so far."""
+        return self._history.covariance
 
     def tighten(self, rows: Rows, target: Floats) -> None:
         """Apply to each bound the rows of W that it has not seen."""
@@ -60,17 +64,20 @@ class ExactPool:
     def _advance(self, rows: Rows, start: int, target: float) -> None:
         variance, stop = self.variance[rows], self.covariance.rank
         largest = max(float(variance.max()), 1e-150)
-        rounding = 2.0**-24 * self._peak * self.covariance.gain(start, stop)
+        peak = max(self._peak, self._history.peak)
+        rounding = 2.0**-24 * peak * self.covariance.gain(start, stop)
         affordable = _SCREEN_MARGIN * (target or largest) / (2 * largest**0.5 * rounding + 1e-150)
-        screen = self._screens and affordable > _ROUNDINGS
-        coarse = screen and affordable > _ROUNDINGS + self._cancellation
+        # Float32 has the range for products of kernel values only at moderate scales.
+        screen = self._ieee and 1e-8 < peak < 1e8 and affordable > _ROUNDINGS
+        lost = max(self._cancellation, self._history.cancellation) if screen else 0.0
+        coarse = screen and affordable > _ROUNDINGS + lost
         dtype = torch.float32 if screen else torch.float64
         explained = self._candidates.map(
             lambda at: self.covariance.explained(at.float() if coarse else at, start, stop, dtype),
             rows,
         )
         if screen:
-            error = rounding * (_ROUNDINGS + self._cancellation if coarse else _ROUNDINGS)
+            error = rounding * (_ROUNDINGS + lost if coarse else _ROUNDINGS)
             explained = np.maximum(np.sqrt(explained) * (1 - 1e-6) - error, 0) ** 2
         self.variance[rows] = variance - explained
         self._level[rows] = stop
@@ -78,10 +85,8 @@ class ExactPool:
 
     @cached_property
     def _cancellation(self) -> float:
-        lost = self._start.kernel.cancellation
-        worst = float(self._candidates.map(lost, np.arange(len(self.variance))).max())
-        anchors = self._start.anchors
-        return worst if anchors is None else max(worst, float(lost(anchors).max()))
+        lost = self.covariance.kernel.cancellation
+        return float(self._candidates.map(lost, np.arange(len(self.variance))).max())
 
     def settle(self, rows: Rows) -> None:
         """Compute these variances from the start, in float64."""
@@ -114,22 +119,19 @@ class ExactPool:
         return WorkingSet(covariance.kernel, features, factor, signs, noise, variance.cpu().numpy())
 
     def observe(self, rows: Rows, working: WorkingSet, picks: list[int]) -> None:
-        """Append the picks to W, merging replicates once they have made it much too large."""
-        self._picks = np.concatenate([self._picks, rows[picks]])
-        distinct, counts = np.unique(self._picks, return_counts=True)
-        spare = self.covariance.rank + len(picks) - self._start.rank - len(distinct)
-        if spare > max(ROOM, min(len(distinct), 2 * ROOM)):
-            features = self._candidates.features(distinct)
-            noise = self._candidates.noise(features) / torch.from_numpy(counts).to(features)
-            self.covariance, self._last = self._start, None  # Frees memory for the next line.
-            self.covariance = self._start.given(features, noise)
-            self._level[:] = _RESTART
-        else:
-            self.covariance = self.covariance.given(working.features[picks], working.noise[picks])
-        self.fresh[:] = self.exact[:] = False
+        """Condition on the picks."""
+        self._history.add(rows[picks], working.features[picks], working.noise[picks])
+        self.follow(self._history)
         self.variance[rows] = working.variance
         self._level[rows] = self.covariance.rank
         self.fresh[rows] = self.exact[rows] = True
+
+    def follow(self, history: History) -> None:
+        """Take up a history that has gone on from the last one."""
+        if history.merges != self._merges:
+            self._level[:], self._last = _RESTART, None
+        self._history, self._merges = history, history.merges
+        self.fresh[:] = self.exact[:] = False
 
 
 def _float32_is_ieee(device: torch.device) -> bool:

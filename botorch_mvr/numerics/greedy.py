@@ -44,17 +44,25 @@ class Pool(Protocol):
 
 
 def greedy(
-    pool: Pool, q: int, weights: Floats, *, unique: bool = False, floor: float = 0.0
+    pool: Pool,
+    q: int,
+    weights: Floats,
+    *,
+    unique: bool = False,
+    floor: float = 0.0,
+    beyond: Rivals | None = None,
 ) -> Iterator[Rows]:
     """Yield q picks in blocks; each maximises weight * variance given the earlier ones.
 
-    Ends early only if every score is zero or below ``floor``.
+    Ends early only if every score is zero or below ``floor``, or if a rival ``beyond`` the pool
+    could be the pick.
     """
     weights = weights.copy()
     while q > 0:
         rows, working, rivals = _next_working_set(pool, weights)
         member_weights = weights[rows]
         rivals = Rivals(max(rivals.best, floor), rivals.earlier)
+        rivals = rivals if beyond is None else rivals.joined(rows, beyond)
         picks = working.take(q, member_weights, rivals, unique)
         if not picks:
             return
@@ -78,15 +86,20 @@ def collect(blocks: Iterator[Rows], report: Callable[[int], object] | None = Non
 def _next_working_set(pool: Pool, weights: Floats) -> tuple[Rows, WorkingSet, Rivals]:
     """Return a working set that is sure to hold the next pick."""
     scores = scores_of(weights, pool.variance)
-    _refresh_leaders(pool, weights, scores)
+    refresh_leaders(pool, weights, scores, _WORKING_SIZE)
     rows, working, rivals = _open(pool, weights, scores)
     if rivals.winner(scores[rows]) is None:
         # More near-ties than the working set holds: only exact scores can order them.
-        doubtful = np.flatnonzero((scores >= (1 - TIE) * scores[rows].max()) & ~pool.exact)
-        pool.settle(doubtful)
-        scores[doubtful] = scores_of(weights[doubtful], pool.variance[doubtful])
+        settle_near(pool, weights, scores, float(scores[rows].max()))
         return _open(pool, weights, scores)
     return rows, working, rivals
+
+
+def settle_near(pool: Pool, weights: Floats, scores: Floats, top: float) -> None:
+    """Make exact the scores that could beat or tie with ``top``."""
+    doubtful = np.flatnonzero((scores >= (1 - TIE) * top) & ~pool.exact)
+    pool.settle(doubtful)
+    scores[doubtful] = scores_of(weights[doubtful], pool.variance[doubtful])
 
 
 def _open(pool: Pool, weights: Floats, scores: Floats) -> tuple[Rows, WorkingSet, Rivals]:
@@ -101,14 +114,14 @@ def _open(pool: Pool, weights: Floats, scores: Floats) -> tuple[Rows, WorkingSet
     return rows, working, Rivals.outside(rows, scores)
 
 
-def _refresh_leaders(pool: Pool, weights: Floats, scores: Floats) -> None:
-    """Tighten stale scores, largest first, until the top of the pool is fresh."""
-    if len(scores) <= _WORKING_SIZE:
+def refresh_leaders(pool: Pool, weights: Floats, scores: Floats, size: int) -> None:
+    """Tighten stale scores, largest first, until the top ``size`` are fresh."""
+    if len(scores) <= size:
         return
     leaders = scores[pool.fresh]
-    cut = kth_largest(leaders, _WORKING_SIZE)
+    cut = kth_largest(leaders, size)
     due = np.flatnonzero((scores > cut * (1 + TIE)) & ~pool.fresh)
-    batch = 3 * _WORKING_SIZE
+    batch = 3 * size
     while len(due):
         stale = scores[due]
         now = stale >= kth_largest(stale, batch)
@@ -116,6 +129,6 @@ def _refresh_leaders(pool: Pool, weights: Floats, scores: Floats) -> None:
         pool.tighten(rows, cut / weights[rows])
         scores[rows] = scores_of(weights[rows], pool.variance[rows])
         leaders = np.concatenate([leaders[leaders >= cut], scores[rows]])
-        cut = kth_largest(leaders, _WORKING_SIZE)
+        cut = kth_largest(leaders, size)
         due = due[scores[due] > cut * (1 + TIE)]
         batch *= 4

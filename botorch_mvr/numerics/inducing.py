@@ -1,21 +1,20 @@
 """Choose inducing points by a pivoted Cholesky factorisation with random priorities."""
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from .candidates import Candidates
 from .covariance import Covariance
 from .exact_pool import ExactPool
 from .greedy import collect, greedy
 from .picks import Rows
+from .streamed import Matrix, rows_of
 
 _CONSIDERED = 2**17
 _EXHAUSTED = 1e-9  # A residual this far below the prior variance belongs to a copy of a pivot.
 
 
 def choose_inducing(
-    start: Covariance, X: Tensor, limit: int, tolerance: float, rng: np.random.Generator
+    start: Covariance, X: Matrix, limit: int, tolerance: float, rng: np.random.Generator
 ) -> Rows:
     """Return at most ``limit`` rows of X, stopping once no residual k - q exceeds ``tolerance``.
 
@@ -29,9 +28,9 @@ def choose_inducing(
         tolerance: A variance.
         rng: The source of the priorities.
     """
-    rows = rng.permutation(len(X))[:_CONSIDERED]
-    points = X[torch.from_numpy(rows).to(X.device)]
-    candidates = Candidates.with_noise(points, start.kernel, 0.0)
+    few = len(X) <= _CONSIDERED
+    rows = rng.permutation(len(X)) if few else rng.choice(len(X), _CONSIDERED, replace=False)
+    candidates = Candidates.with_noise(rows_of(X, rows), start.kernel, 0.0)
     pool = ExactPool(start, candidates)
     floor = max(tolerance, _EXHAUSTED * float(pool.variance.max()))
     weights = 1 / (1 - rng.random(len(rows)))

@@ -20,6 +20,11 @@ def leader(scores: Floats) -> int:
     return int((scores >= (1 - TIE) * scores.max()).argmax())
 
 
+def normalised(weights: Floats, heaviest: float) -> Floats:
+    """Return weights of at most 1, of which none is so small that a score underflows."""
+    return np.where(weights > 0, np.maximum(weights / heaviest, 1e-150), 0.0)
+
+
 def kth_largest(scores: Floats, k: int) -> float:
     """Return the k-th largest score, or 0 if there are fewer."""
     return float(np.partition(scores, -k)[-k]) if len(scores) >= k else 0.0
@@ -49,15 +54,17 @@ class Rivals:
     earlier: Floats
 
     @classmethod
-    def outside(cls, members: Rows, scores: Floats, beyond: "Rivals | None" = None) -> "Rivals":
-        """Return the rivals of ``members``: the other ``scores``, and those ``beyond`` them."""
+    def outside(cls, members: Rows, scores: Floats) -> "Rivals":
+        """Return the rivals of ``members`` among the other ``scores``."""
         others = scores.copy()
         others[members] = 0
         gaps = np.maximum.reduceat(others, np.concatenate([[0], members]))
-        best, earlier = float(gaps.max()), np.maximum.accumulate(gaps[:-1])
-        if beyond is None:
-            return cls(best, earlier)
-        return cls(max(best, beyond.best), np.maximum(earlier, beyond.earlier[members]))
+        return cls(float(gaps.max()), np.maximum.accumulate(gaps[:-1]))
+
+    def joined(self, members: Rows, beyond: "Rivals") -> "Rivals":
+        """Add the rivals of the larger list that these ``members`` were taken from."""
+        earlier = np.maximum(self.earlier, beyond.earlier[members])
+        return Rivals(max(self.best, beyond.best), earlier)
 
     def winner(self, scores: Floats) -> int | None:
         """Return the members' leader if it is sure to be the whole pool's pick."""

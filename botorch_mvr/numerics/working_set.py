@@ -61,7 +61,7 @@ class WorkingSet:
                 self.variance[few],
                 noise[few],
                 weights[few],
-                Rivals.outside(few, scores, rivals),
+                Rivals.outside(few, scores).joined(few, rivals),
                 q - len(picks),
                 unique,
             )

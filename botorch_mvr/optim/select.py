@@ -1,6 +1,5 @@
 """Greedy maximum variance reduction over a pool, for any Gaussian BoTorch model."""
 
-import numpy as np
 import torch
 from botorch.models.model import Model
 from torch import Tensor
@@ -10,13 +9,15 @@ from ..models.latent import as_model, input_columns, latent_of
 from ..numerics.candidates import Candidates
 from ..numerics.picks import Floats
 from ..numerics.selection import select
+from ..numerics.streamed import Matrix, matrix_of, moved_to
+from ..pools import Pool, as_source
 from ..progress import progress
 
 
 @torch.no_grad()
 def select_batch(
     model: Model,
-    choices: Tensor,
+    choices: Pool,
     q: int,
     *,
     X_pending: Tensor | None = None,
@@ -31,7 +32,8 @@ def select_batch(
 
     Args:
         model: A single-output model with a Gaussian posterior.
-        choices: The ``M x d`` pool.
+        choices: The ``M x d`` pool: a tensor, an array, a memory map, the path of ``.npy`` or
+            Parquet files, a `DiskPool` or a `RayPool`. It is streamed to the model's device.
         q: The number of picks.
         X_pending: ``p x d`` points that will be measured, with a row for each replicate.
         weights: M non-negative weights. A row of weight zero is never picked.
@@ -45,17 +47,27 @@ def select_batch(
         >>> next_X = choices[rows]
     """
     model = as_model(model)
-    choices = checks.points("choices", choices, input_columns(model))
+    X = _matrix(choices, model)
     q = checks.count("q", q, least=0)
     if X_pending is not None:
-        X_pending = checks.points("X_pending", X_pending, choices.shape[1], may_be_empty=True)
-    scores = np.ones(len(choices)) if weights is None else _checked(weights, len(choices))
-    latent = latent_of(model, choices)
-    covariance = latent.given(X_pending)
-    candidates = Candidates(choices, covariance.kernel, latent.noise)
+        X_pending = checks.points("X_pending", X_pending, X.shape[1], may_be_empty=True)
+    scores, first = None if weights is None else _checked(weights, len(X)), X[:1]
+    latent = latent_of(model, first)
+    covariance = latent.given(None if X_pending is None else X_pending.to(first.device))
+    candidates = Candidates(X, covariance.kernel, latent.noise)
     with progress("selecting", q) as bar:
         picks = select(covariance, candidates, q, scores, unique=unique, report=bar.update)
-    return torch.from_numpy(picks).to(choices.device)
+    return torch.from_numpy(picks).to(choices.device if isinstance(choices, Tensor) else "cpu")
+
+
+def _matrix(choices: Pool, model: Model) -> Matrix:
+    device = next((p.device for p in model.parameters()), None)
+    if isinstance(choices, Tensor) and device in (None, choices.device):
+        return checks.points("choices", choices, input_columns(model))
+    source = as_source(choices)
+    checks.shape("choices", source, input_columns(model))
+    _ = source.limits
+    return matrix_of(source, moved_to(device or torch.device("cpu")))
 
 
 def _checked(weights: Tensor, size: int) -> Floats:

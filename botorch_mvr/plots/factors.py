@@ -16,11 +16,12 @@ _PANELS, _COLUMNS, _LEVELS, _POINTS = 12, 3, 24, 50
 def varying(campaign: Campaign) -> dict[Any, pd.Series]:
     """Return the values to draw for each factor that has more than one."""
     catalogue, encoding, result = campaign.loop.catalogue, campaign.encoding, {}
+    sample = catalogue.typical()
     for i, name in enumerate(encoding.columns):
         if catalogue.region:
             values = np.unique(catalogue.region.factors[i].at(np.linspace(0, 1, 20 * _POINTS)))
         else:
-            values = np.sort(pd.unique(catalogue.X[: catalogue.listed, i]))
+            values = np.sort(pd.unique(sample[:, i]))
         if name in encoding.levels:
             column = pd.Series(encoding.levels[name], dtype=object).take(values.astype(int))
         else:

@@ -1,5 +1,6 @@
 """The loop on tables."""
 
 from .campaign import BestRow, Campaign
+from .checkpoint import Checkpoint
 
-__all__ = ["BestRow", "Campaign"]
+__all__ = ["BestRow", "Campaign", "Checkpoint"]

@@ -13,12 +13,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .. import checks
 from ..loop import SBPE, Best, Prediction, state
 from ..loop.spaces.catalogue import OUTSIDE
-from ..numerics.picks import Floats, Rows
+from ..numerics.picks import Rows
+from ..pools import Pool
+from ..pools.disk import on_disk
+from ..pools.sources import Source
 from . import store
 from .encoding import Encoding
+from .listing import InTable, OnDisk
 from .outcomes import FAILED, one_column, outcomes, variances
 
 if TYPE_CHECKING:
@@ -68,7 +71,7 @@ class Campaign:
 
     def __init__(
         self,
-        candidates: pd.DataFrame | Mapping[Any, Any],
+        candidates: pd.DataFrame | Mapping[Any, Any] | Pool,
         target: str,
         *,
         budget: int,
@@ -83,6 +86,7 @@ class Campaign:
         covar_module: Kernel | None = None,
         tolerance: float | None = None,
         assumptions: Assumptions | None = None,
+        top_k: int = 1,
     ) -> None:
         """Set up a campaign. Most keyword arguments are those of `SBPE`.
 
@@ -90,6 +94,7 @@ class Campaign:
             candidates: A row for each thing that can be run. Numeric columns are quantities;
                 text, boolean and categorical ones are unordered levels. Or a dict that gives
                 each factor a list of levels or a `Range`; all combinations are then candidates.
+                Or a pool on disk, as `select_batch` takes it.
             target: The name of the outcome. If the table has that column, it is ignored.
             budget: The number of runs in all, failed ones included.
             batch_size: The runs in each plate.
@@ -106,37 +111,31 @@ class Campaign:
             tolerance: Stop after a plate once ``regret_bound`` is at most this.
             assumptions: Prove the bound from these. Their kernel sees the columns as
                 ``covar_module`` would.
+            top_k: Look for this many of the best candidates, as a screen does.
         """
         self.target, self.corrections = target, list[tuple[int, float]]()
         self.units: dict[Hashable, str] = {}
-        choices = factors = None
-        if isinstance(candidates, pd.DataFrame):
-            self._table = candidates.drop(columns=target, errors="ignore").copy()
-        elif isinstance(candidates, Mapping):
-            self._table = pd.DataFrame(columns=list(candidates))
-        else:
-            raise TypeError(
-                f"candidates must be a DataFrame or a dict, not a {type(candidates).__name__}."
-            )
-        names = pd.Index([*_OWN_COLUMNS, *self._table.columns, target])
+        self._listing = _listing(candidates, target, list(labels))
+        table, factors = self._listing.table, None
+        names = pd.Index([*_OWN_COLUMNS, *table.columns, target])
         if names.has_duplicates:
             raise ValueError(
                 f"A plate would have the column {names[names.duplicated()][0]!r} twice; rename it."
             )
         for name in labels:
-            if name not in self._table.columns or not len(self._table):
+            if name not in table.columns or not len(self._listing):
                 raise ValueError(f"labels names {name!r}, which is no column of a table.")
         if isinstance(candidates, Mapping):
             self.encoding, factors = Encoding.of_factors(candidates)
-        elif self._table.drop(columns=list(labels)).empty:
+        elif isinstance(self._listing, OnDisk):
+            self.encoding = Encoding(list(self._listing.pool.names), {}, [])
+        elif table.drop(columns=list(labels)).empty:
             raise ValueError(
                 "candidates is empty; it needs a row, and a factor besides the target."
             )
         else:
-            self.encoding = Encoding.of_table(self._table.drop(columns=list(labels)))
-            choices = self.encoding.encode(self._table)
-        self.loop = SBPE(
-            choices,
+            self.encoding = Encoding.of_table(table.drop(columns=list(labels)))
+        self._start(
             factors=factors,
             inequality_constraints=list(map(self._by_position, inequality_constraints)),
             equality_constraints=list(map(self._by_position, equality_constraints)),
@@ -150,26 +149,23 @@ class Campaign:
             covar_module=covar_module,
             tolerance=tolerance,
             assumptions=assumptions,
+            top_k=top_k,
         )
-        self._drop_copies(choices)
 
-    def _drop_copies(self, choices: Floats | None) -> None:
-        """Of rows that agree in every column, only the first is a candidate."""
-        if choices is not None:
-            digest = pd.Series(
-                np.einsum("ij,j->i", choices, np.random.default_rng(0).random(choices.shape[1]))
-            )
-            alike = np.flatnonzero(digest.duplicated(keep=False))
-            copies, catalogue = (
-                alike[self._table.iloc[alike].duplicated().to_numpy()],
-                self.loop.catalogue,
-            )
-            catalogue.closed[catalogue.place[copies]] = OUTSIDE
+    def _start(self, **settings: Any) -> None:
+        listing = self._listing
+        if isinstance(listing, OnDisk) or not len(listing):
+            self.loop = SBPE(listing.source if isinstance(listing, OnDisk) else None, **settings)
+            return
+        choices = self.encoding.encode(listing.table)
+        self.loop = SBPE(choices, **settings)
+        catalogue = self.loop.catalogue
+        catalogue.closed[catalogue.place[listing.copies(choices)]] = OUTSIDE
 
     @property
     def labels(self) -> list[Hashable]:
         """The columns that appear on plates but are no factors."""
-        return [name for name in self._table.columns if name not in self.encoding.columns]
+        return list(self._listing.table.columns.drop(self.encoding.columns))
 
     def _by_position(self, constraint: NamedConstraint) -> tuple[list[int], Sequence[float], float]:
         names, coefficients, rhs = constraint
@@ -238,13 +234,7 @@ class Campaign:
     def _by_label(self, runs: pd.DataFrame) -> Rows | None:
         """Return the row that each run's labels name, or -1: equal factors cannot tell."""
         given = [name for name in self.labels if name in runs.columns]
-        if not given:
-            return None
-        known, wanted = (
-            pd.MultiIndex.from_frame(t[given].astype(str)) for t in (self._table, runs)
-        )
-        first = np.flatnonzero(~known.duplicated())
-        return np.append(first, -1)[known[first].get_indexer(wanted)]
+        return self._listing.named(runs[given]) if given else None
 
     def already_added(self, runs: pd.DataFrame) -> NDArray[np.bool_]:
         """Tell which rows with a result match, one for one, runs that `add` has recorded."""
@@ -274,8 +264,8 @@ class Campaign:
     def best(self) -> BestRow:
         """Return the recommendation, from all results so far."""
         best = self.loop.best()
-        if best.index is not None and best.index < len(self._table):
-            return BestRow(**vars(best), row=self._table.iloc[best.index].copy())
+        if best.index is not None and best.index < len(self._listing):
+            return BestRow(**vars(best), row=self._listing.rows(np.array([best.index])).iloc[0])
         row = self.encoding.decode(best.X[None].numpy()).astype(object).iloc[0]
         return BestRow(**vars(best), row=row.rename(best.index))
 
@@ -285,12 +275,8 @@ class Campaign:
 
     def top(self, k: int = 10) -> pd.DataFrame:
         """Return the k candidates with the best estimates, measured or not, with intervals."""
-        catalogue = self.loop.catalogue
-        estimates = self._estimates(self.loop.predict())[catalogue.open[catalogue.place]]
-        ranked = estimates.sort_values("mean", ascending=self.loop.setup.minimize, kind="stable")
-        leaders = ranked.head(checks.count("k", k))
-        rows = leaders.index.to_numpy()
-        return _beside(self.candidates(rows), leaders.reset_index(drop=True))
+        rows, estimates = self.loop.top(k)
+        return _beside(self.candidates(rows.numpy()), self._estimates(estimates))
 
     def predict(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return mean, lower and upper for each row of any table with the candidates' columns."""
@@ -307,12 +293,12 @@ class Campaign:
 
     def candidates(self, numbers: Rows) -> pd.DataFrame:
         """Return the candidates with these numbers."""
-        listed, catalogue = numbers < len(self._table), self.loop.catalogue
-        parts = [self._table.iloc[numbers[listed]].set_axis(np.flatnonzero(listed))]
+        listed, catalogue = numbers < len(self._listing), self.loop.catalogue
+        parts = [self._listing.rows(numbers[listed]).set_axis(np.flatnonzero(listed))]
         if not listed.all():
             others = self.encoding.decode(catalogue.X[catalogue.place[numbers[~listed]]])
             parts = [*parts[: int(listed.any())], others.set_axis(np.flatnonzero(~listed))]
-        table = pd.concat(parts).sort_index().reindex(columns=self._table.columns)
+        table = pd.concat(parts).sort_index().reindex(columns=self._listing.table.columns)
         table.insert(0, "candidate", numbers)
         return table.reset_index(drop=True)
 
@@ -344,44 +330,69 @@ class Campaign:
             file.write(self._saved(), replace)
 
     @classmethod
-    def load(cls, path: str | PathLike[str], *, kernel: Kernel | None = None) -> Campaign:
-        """Read a saved campaign. A custom kernel must be passed again, as it was first given."""
+    def load(
+        cls, path: str | PathLike[str], *, kernel: Kernel | None = None, pool: Pool | None = None
+    ) -> Campaign:
+        """Read a saved campaign.
+
+        Args:
+            path: The campaign's file.
+            kernel: A custom kernel, as it was first given.
+            pool: Its pool on disk, if that has moved or is to be a `RayPool`.
+        """
         with store.opened(path, "read") as file:
-            return cls._restored(file, kernel)
+            return cls._restored(file, kernel, pool)
 
     @classmethod
     @contextmanager
-    def edit(cls, path: str | PathLike[str], *, kernel: Kernel | None = None) -> Iterator[Campaign]:
+    def edit(
+        cls, path: str | PathLike[str], *, kernel: Kernel | None = None, pool: Pool | None = None
+    ) -> Iterator[Campaign]:
         """Load a campaign, and save it after the block. Other writers wait until then."""
         with store.opened(path, "write") as file:
-            campaign = cls._restored(file, kernel)
+            campaign = cls._restored(file, kernel, pool)
             yield campaign
             file.write(campaign._saved(), "any")
 
     def _saved(self) -> store.Saved:
-        settings = state.settings_of(self.loop) | {"target": self.target}
+        settings = state.settings_of(self.loop) | {"target": self.target} | self._listing.settings
         progress = state.progress_of(self.loop) | {
             "corrections": self.corrections,
             "units": list(self.units.items()),
         }
-        return store.Saved(self._table, self.encoding, settings, progress, self.loop.ledger)
+        return store.Saved(self._listing.table, self.encoding, settings, progress, self.loop.ledger)
 
     @classmethod
-    def _restored(cls, file: store.File, kernel: Kernel | None) -> Campaign:
+    def _restored(cls, file: store.File, kernel: Kernel | None, pool: Pool | None) -> Campaign:
         saved, campaign = file.read(), cls.__new__(cls)
         settings = dict(saved.settings)
         campaign.target, campaign.encoding = settings.pop("target"), saved.encoding
-        campaign._table, campaign.units = saved.table, dict(saved.progress["units"])
+        campaign._listing, campaign.units = InTable(saved.table), dict(saved.progress["units"])
         campaign.corrections = [(run, value) for run, value in saved.progress["corrections"]]
         try:
+            if reference := settings.pop("pool", None):
+                campaign._listing = OnDisk.reopened(reference, pool, file.path.absolute().parent)
+            elif pool is not None:
+                raise ValueError("it holds its own candidates, so no pool can be passed")
             arguments = state.arguments(settings, len(saved.encoding.columns), kernel)
         except ValueError as error:
             raise ValueError(f"{file.path} cannot be loaded: {error}.") from None
-        choices = saved.encoding.encode(saved.table) if len(saved.table) else None
-        campaign.loop = SBPE(choices, **arguments)
-        campaign._drop_copies(choices)
+        campaign._start(**arguments)
         state.resume(campaign.loop, saved.progress, saved.ledger)
         return campaign
+
+
+def _listing(candidates: Any, target: str, labels: list[Hashable]) -> InTable | OnDisk:
+    if isinstance(candidates, pd.DataFrame):
+        return InTable(candidates.drop(columns=target, errors="ignore").copy())
+    if isinstance(candidates, Mapping):
+        return InTable(pd.DataFrame(columns=list(candidates)))
+    if isinstance(candidates, Source) or on_disk(candidates):
+        return OnDisk.opened(candidates, target, labels)
+    raise TypeError(
+        "candidates must be a DataFrame, a dict or a pool on disk, not a "
+        f"{type(candidates).__name__}."
+    )
 
 
 def _beside(table: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:

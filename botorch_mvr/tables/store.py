@@ -44,6 +44,31 @@ class Saved:
     progress: dict[str, Any]
     ledger: Ledger
 
+    def same_campaign(self, other: "Saved") -> bool:
+        """Tell whether both have the same candidates and settings."""
+        same = _wherever(self.settings) == _wherever(other.settings)
+        return same and _same_cells(self.table, other.table)
+
+    def includes(self, old: "Saved") -> bool:
+        """Tell whether this state of a campaign has every result and change of another."""
+        n, then = len(old.ledger.rows), old.progress
+        runs, corrections = self.ledger[:n], self.progress["corrections"]
+        if not (
+            np.array_equal(runs.rows, old.ledger.rows)
+            and _json(corrections[: len(then["corrections"])]) == _json(then["corrections"])
+            and self.progress["points"][: len(then["points"])] == then["points"]
+            and set(map(tuple, then["excluded"])) <= set(map(tuple, self.progress["excluded"]))
+            and sum(self.progress["sizes"]) >= sum(then["sizes"])
+        ):
+            return False
+        replaced = np.isin(
+            np.arange(n), [run for run, _ in corrections[len(then["corrections"]) :]]
+        )
+        agree = runs.told & np.isclose(runs.values, old.ledger.values, 0, 0, equal_nan=True)
+        noted = np.isnan(old.ledger.noise) | ~np.isnan(runs.noise)
+        noted &= runs.skipped >= old.ledger.skipped
+        return bool(((~old.ledger.told | agree | replaced) & noted).all())
+
 
 @contextmanager
 def opened(
@@ -156,36 +181,22 @@ class File:
 
     def _refuse_loss(self, new: Saved) -> None:
         old = self.read()
-        n, then = len(old.ledger.rows), old.progress
-        same = _json(old.settings) == _json(new.settings) and _same_cells(old.table, new.table)
-        if not same:
+        if not new.same_campaign(old):
             raise FileExistsError(f"{self.path} holds another campaign; save under a new name.")
-        runs, corrections = new.ledger[:n], new.progress["corrections"]
-        replaced = [run for run, _ in corrections[len(then["corrections"]) :]]
-        kept = (
-            np.array_equal(runs.rows, old.ledger.rows)
-            and _json(corrections[: len(then["corrections"])]) == _json(then["corrections"])
-            and new.progress["points"][: len(then["points"])] == then["points"]
-            and all(entry in new.progress["excluded"] for entry in then["excluded"])
-            and sum(new.progress["sizes"]) >= sum(then["sizes"])
-        )
-        if kept:
-            agree = runs.told & np.isclose(runs.values, old.ledger.values, 0, 0, equal_nan=True)
-            noted = (np.isnan(old.ledger.noise) | ~np.isnan(runs.noise)) & (
-                runs.skipped >= old.ledger.skipped
-            )
-            kept = bool(
-                ((~old.ledger.told | agree | np.isin(np.arange(n), replaced)) & noted).all()
-            )
-        if not kept:
+        if not new.includes(old):
             raise FileExistsError(
                 f"{self.path} holds results or changes that this campaign lacks. Load it and tell "
                 "again, or save under a new name."
             )
 
 
+def _wherever(settings: dict[str, Any]) -> str:
+    """Return the settings without the place of a pool on disk, which may move."""
+    return _json(settings | {"pool": settings.get("pool", {}) | {"paths": None}})
+
+
 def _same_cells(one: pd.DataFrame, other: pd.DataFrame) -> bool:
-    return (
+    return one.equals(other) or (
         one.astype(object)
         .reset_index(drop=True)
         .equals(other.astype(object).reset_index(drop=True))

@@ -78,7 +78,7 @@ def sentences(campaign: Campaign) -> list[str]:
 def leaders(campaign: Campaign) -> pd.DataFrame:
     """Return the best estimates, without the factors that never vary."""
     catalogue, top = campaign.loop.catalogue, campaign.top(LEADERS)
-    constant = (catalogue.X[0] == catalogue.X).all(0)
+    constant = np.equal(*catalogue.X.limits)
     return top.iloc[
         :, [name not in list(compress(campaign.encoding.columns, constant)) for name in top]
     ]

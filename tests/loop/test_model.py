@@ -13,11 +13,12 @@ from botorch_mvr.loop.readings import Readings
 from botorch_mvr.numerics.candidates import Candidates
 from botorch_mvr.numerics.covariance import Covariance
 from botorch_mvr.numerics.selection import select
+from botorch_mvr.pools import as_source
 from tests import oracle, zoo
 
 RNG = np.random.default_rng(0)
 CHOICES = torch.cat([zoo.rand(30, 2), (4 * zoo.rand(30, 1, seed=1)).floor()], -1)
-X = Coordinates(CHOICES, [2])(CHOICES, torch.arange(30))
+X = Coordinates(as_source(CHOICES), [2], "cpu")(CHOICES, torch.arange(30))
 ROWS, VALUES = RNG.integers(20, size=50), RNG.standard_normal(50)
 KNOWN = np.where(np.arange(50) < 8, RNG.uniform(0.1, 1, 50), np.nan)
 READINGS = Readings.merge(ROWS, VALUES, KNOWN)
@@ -73,14 +74,16 @@ def test_the_warp_is_increasing_and_inverts(seed, sign, skew):
 def test_columns_that_span_decades_are_logged_and_constant_ones_dropped():
     even = torch.linspace(0, 1, 9).double()
     choices = torch.stack([10 ** (4 * even), 0 * even, 0.01 + 50 * even], -1)
-    torch.testing.assert_close(Coordinates(choices, [])(choices, even), even[:, None].expand(-1, 3))
+    torch.testing.assert_close(
+        Coordinates(as_source(choices), [], "cpu")(choices, even), even[:, None].expand(-1, 3)
+    )
 
 
 def test_the_default_kernel_is_its_formula_and_selection_on_it_is_exact(small_tiers):
     theta = FAMILY.centre + np.array([0, 0, 0, -1, 2, 1, 2, 0, 0, 0, 0])
     choices = torch.cat([zoo.rand(400, 2), (4 * zoo.rand(400, 1, seed=1)).floor()], -1)
     at, kernel, v = (
-        Coordinates(choices, [2])(choices, torch.arange(400)),
+        Coordinates(as_source(choices), [2], "cpu")(choices, torch.arange(400)),
         FAMILY.at(theta).kernel,
         np.exp(theta),
     )

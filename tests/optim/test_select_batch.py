@@ -118,3 +118,15 @@ def test_bad_input_names_its_cause(change, message):
 def test_models_without_one_gaussian_variance_are_refused(make, message):
     with pytest.raises(UnsupportedError, match=message):
         select_batch(make(*zoo.data()), zoo.rand(5, 3), 2)
+
+
+def test_a_wide_kernel_that_broadcasts_gets_small_tiles():
+    class MinMax(zoo.kernels.Kernel):
+        def forward(self, A, B, diag=False, **params):
+            A, B = (A, B) if diag else (A[..., None, :], B[..., None, :, :])
+            return torch.minimum(A, B).sum(-1) / torch.maximum(A, B).sum(-1)
+
+    X = zoo.rand(600, 500)
+    with LargestTensor() as largest:
+        select_batch(zoo.prior_model(MinMax(), 500), X, 5)
+    assert largest.entries <= 2**24

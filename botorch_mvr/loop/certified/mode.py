@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from ...bounds import Assumptions
 from ...numerics.estimator import Estimator, Points
 from ...numerics.picks import Floats, Rows
+from ...numerics.streamed import Matrix, Streamed, matrix_of, moved_to
+from ...pools.sources import InMemory, Source
 from ..ledger import Ledger
 from ..modes import Estimates, Request, Verdict
 from ..readings import Readings
@@ -28,7 +31,7 @@ class Certificate:
     """
 
     assumptions: Assumptions
-    X: Floats
+    X: Source
     alive: Rows
     leader: int = 0
     bound: float = math.inf
@@ -57,12 +60,21 @@ class Certificate:
         """Return the rows that were never eliminated."""
         return self.alive
 
+    def leading(self, k: int, among: NDArray[np.bool_]) -> Rows:
+        """Return the k open rows with the best estimates, the best first."""
+        rows = np.flatnonzero(among)
+        return rows[np.argsort(-self.at_rows(rows)[0], kind="stable")[:k]]
+
     def at_rows(self, rows: Rows) -> Estimates:
         """Return the estimates at candidates."""
-        return self.at_points(self.X[rows])
+        return self._at(self.X.take(rows))
+
+    def at_points(self, X: Floats) -> Estimates:
+        """Return the estimates at any points."""
+        return self._at(InMemory(X))
 
     @torch.no_grad()
-    def at_points(self, X: Floats) -> Estimates:
+    def _at(self, X: Source) -> Estimates:
         """Return for each point the estimate of the round whose interval is narrowest there."""
         stated = self.assumptions
 
@@ -70,7 +82,7 @@ class Certificate:
             def both(at: Points) -> Tensor:
                 return torch.stack([estimator.mean(at), stated.width(estimator, at, risk)])
 
-            return estimator.over(torch.tensor(X, device=estimator.loads.device), both)
+            return estimator.over(Streamed(X, moved_to(estimator.loads.device)), both)
 
         means, widths = np.stack([of_round(*each).cpu().numpy() for each in self.rounds], 1)
         narrowest = widths.argmin(0), np.arange(len(X))
@@ -106,8 +118,8 @@ class CertifiedMode:
         ] = []  # Each round's results, and the upshot.
 
     @property
-    def _X(self) -> Tensor:
-        return torch.as_tensor(self._catalogue.X, device=self._device)
+    def _X(self) -> Matrix:
+        return Streamed(self._catalogue.X, moved_to(self._device))
 
     @torch.no_grad()
     def propose(self, runs: Ledger, verdict: Verdict | None, request: Request) -> tuple[Rows, None]:
@@ -151,8 +163,9 @@ class CertifiedMode:
 
     def _round(self, number: int, alive: Rows) -> CertifiedRound:
         delta = self._assumptions.delta * share_of_risk(number, self._rounds)
-        X, size = self._X[alive], self._catalogue.listed
-        return CertifiedRound(self._assumptions, self._kernel, X, delta, size)
+        pool = self._catalogue.X
+        X = matrix_of(pool if len(alive) == len(pool) else pool.take(alive), moved_to(self._device))
+        return CertifiedRound(self._assumptions, self._kernel, X, delta, self._catalogue.listed)
 
     def _certificate(self, runs: Ledger) -> Certificate:
         """Go through the rounds that are all in: early results may be a biased sample."""

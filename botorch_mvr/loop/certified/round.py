@@ -16,6 +16,7 @@ from ...numerics.inducing import choose_inducing
 from ...numerics.kernels import Kernel
 from ...numerics.picks import Floats, Rows
 from ...numerics.selection import select
+from ...numerics.streamed import Matrix
 from ..readings import Readings
 
 EXACT_POINTS = 1024
@@ -52,7 +53,7 @@ class CertifiedRound:
 
     assumptions: Assumptions
     kernel: Kernel
-    X: Tensor
+    X: Matrix
     delta: float
     pool_size: int
 
@@ -89,12 +90,18 @@ class CertifiedRound:
         candidates = Candidates.with_noise(self.X, self.kernel, self._regulariser)
         limit = 0 if self._published else 2 * EXACT_POINTS
         prior = Covariance(self.kernel)
-        q = min(q, int(np.count_nonzero(weights))) if unique else q
         return select(
-            prior, candidates, q, weights, unique=unique, exact_limit=limit, report=report
+            prior,
+            candidates,
+            q,
+            weights,
+            unique=unique,
+            exact_limit=limit,
+            at_most=True,
+            report=report,
         )
 
-    def estimator(self, pool: Tensor, readings: Readings) -> Estimator:
+    def estimator(self, pool: Matrix, readings: Readings) -> Estimator:
         """Return the estimator. Its inducing points and regulariser never see the outcomes."""
         X, regulariser, Z = pool[readings.rows], self._regulariser, None
         if self._published or len(X) > EXACT_POINTS:
@@ -124,7 +131,7 @@ class CertifiedRound:
             kept = mean + width >= (mean - width).max()
             ahead = mean + width - (mean - width)[leader]
         else:
-            minus = estimator.locate(self.X[leader, None])
+            minus = estimator.locate(self.X[leader : leader + 1])
             ahead = mean - mean[leader] + self._widths(estimator, self._difference_risk, minus)[0]
             kept = ahead >= 0
         ahead[leader], kept[leader] = 0, True
@@ -135,7 +142,7 @@ class CertifiedRound:
         if self._published:
             return 2 * float(self._widths(estimator, self.value_risk).max())
         widths, order = self._widths(estimator, self._difference_risk).sort(descending=True)
-        widest = estimator.locate(self.X[order[:_PAIRED]])
+        widest = estimator.locate(self.X[order[:_PAIRED].cpu().numpy()])
         paired = self.assumptions.width(estimator, widest, self._difference_risk, widest)
         # A difference is no wider than its two ends together.
         others = float(widths[0] + widths[_PAIRED]) if len(widths) > _PAIRED else 0.0

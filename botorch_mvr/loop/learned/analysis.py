@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
@@ -11,57 +10,16 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ...numerics.picks import Floats, Rows, leader
+from ...numerics.streamed import Matrix
+from ...pools.sources import Source
 from ..modes import Estimates
 from ..results import Basis
 from .audit import Audit
+from .field import Survey
 from .surrogate import Surrogate
 from .warp import Warp
 
-_OPTIMISM, _LAST_OPTIMISM = 2.0, 1.5  # What the last round finds, no later one can confirm.
 _SINGLE = 2.0  # Standard deviations for one candidate, where no pool has to be covered.
-_SURE = 0.8
-
-
-@dataclass(frozen=True)
-class Field:
-    """Points, and the posterior at each on the warped scale.
-
-    Attributes:
-        X: The points as the user knows them, and ``at`` as the kernel does.
-        open: Which of them may be run and recommended.
-        success: The chance that a run there gives a value.
-    """
-
-    X: Floats
-    at: Tensor
-    open: NDArray[np.bool_]
-    mean: Floats
-    variance: Floats
-    success: Floats
-
-    def __add__(self, other: "Field") -> "Field":
-        """Return these points and then the others."""
-        parts: list[Any] = [
-            torch.cat(pair) if isinstance(pair[0], Tensor) else np.concatenate(pair)
-            for pair in zip(vars(self).values(), vars(other).values(), strict=True)
-        ]
-        return Field(*parts)
-
-    def reach(self, sds: float) -> Floats:
-        """Return the mean plus some standard deviations; -inf where a point is not open."""
-        return np.where(self.open, self.mean + sds * np.sqrt(self.variance), -np.inf)
-
-    @property
-    def viable(self) -> NDArray[np.bool_]:
-        """Which open points are about as likely to succeed as most are."""
-        return self.open & (self.success >= min(_SURE, np.quantile(self.success[self.open], _SURE)))
-
-    def weights(self, later: int) -> Floats:
-        """Return 1 / gap², the gap being how far each mean is below an optimistic best."""
-        reach = self.reach(_OPTIMISM if later else _LAST_OPTIMISM)
-        level = reach[self.viable].max()
-        gap = np.maximum(level, reach) - self.mean
-        return np.where(self.open, self.success**4 / gap**2, 0.0)
 
 
 @dataclass(frozen=True)
@@ -69,6 +27,7 @@ class Analysis:
     """The posterior over the candidates, and how far forecasts have missed.
 
     Attributes:
+        X: The points that rows refer to, and ``at`` the same as the kernel knows them.
         eligible: The rows that may be recommended.
         locate: Turns the user's points into the surrogate's, and gives their rows or -1.
         scope: What the bound covers, if that needs saying.
@@ -76,18 +35,15 @@ class Analysis:
 
     warp: Warp
     surrogate: Surrogate
-    field: Field
+    X: Source
+    at: Matrix
+    survey: Survey
     eligible: Rows
     audit: Audit
     locate: Callable[[Floats], tuple[Tensor, Rows]]
     scope: str
     basis: Basis = "model"
     settled: bool = False
-
-    @property
-    def X(self) -> Floats:
-        """The points that rows refer to."""
-        return self.field.X
 
     @property
     def note(self) -> str:
@@ -97,16 +53,21 @@ class Analysis:
     @cached_property
     def leader(self) -> int:
         """The row to recommend."""
-        mean = self.field.mean[self.eligible]
+        mean = self.survey.moments(self.eligible)[0]
         return int(self.eligible[leader(np.exp(mean - mean.max()))])
 
     def among(self, rows: Rows) -> "Analysis":
         """Return the analysis if only these rows may be recommended."""
         return replace(self, eligible=rows)
 
+    def leading(self, k: int, among: NDArray[np.bool_]) -> Rows:
+        """Return the k open rows of the catalogue with the best estimates, the best first."""
+        rows = self.survey.leading(k + len(self.X) - len(among))[0]
+        return rows[rows < len(among)][:k]
+
     def at_rows(self, rows: Rows) -> Estimates:
         """Return the estimates at candidates."""
-        return self._as_outcomes(self.field.mean[rows], self.field.variance[rows], rows)
+        return self._as_outcomes(*self.survey.moments(rows), rows)
 
     @torch.no_grad()
     def at_points(self, X: Floats) -> Estimates:
@@ -130,19 +91,26 @@ class Analysis:
         )
 
     @cached_property
-    def _advantage(self) -> Floats:
-        """For each row, the most by which it can beat the leader."""
-        field, leader = self.field, np.array([self.leader])
-        if not self.audit.passed:
-            return np.where(field.open, np.inf, -np.inf)
-        floor = field.mean[leader] - self._single(field.variance[leader], leader)
-        upper = field.mean + self.audit.width * np.sqrt(field.variance)
-        return np.where(field.open, self.warp.invert(upper) - self.warp.invert(floor), -np.inf)
+    def _floor(self) -> float:
+        """The least that the leader is worth, on the warped scale."""
+        leader = np.array([self.leader])
+        mean, variance = self.survey.moments(leader)
+        return float((mean - self._single(variance, leader))[0]) if self.audit.passed else -np.inf
 
     def survivors(self) -> Rows:
         """Return the rows that could beat the leader, and the leader."""
-        return np.union1d(np.flatnonzero(self._advantage >= 0), [self.leader])
+        rows = self.survey.reaching(self._floor, self.audit.width)
+        return rows if self.leader in rows else np.union1d(rows, [self.leader])
+
+    @cached_property
+    def _bound(self) -> float:
+        rows, reach = self.survey.leading(2, self.audit.width)
+        rivals = reach[rows != self.leader]
+        if not len(rivals) or not self.audit.passed:
+            return np.inf if len(rivals) else 0.0
+        upper, lower = self.warp.invert(np.array([rivals[0], self._floor]))
+        return max(float(upper - lower), 0.0)
 
     def regret_bound(self) -> float:
         """Return the most by which another candidate can beat the leader."""
-        return float(np.delete(self._advantage, self.leader).max(initial=0.0))
+        return self._bound

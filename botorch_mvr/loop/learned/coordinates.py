@@ -1,7 +1,11 @@
 """The pool in the coordinates that the default kernel works in."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
+
+from ...pools.sources import Source
 
 _SAMPLED_ROWS = 4096
 
@@ -16,17 +20,17 @@ class Coordinates:
         categorical: The columns of level codes that vary.
     """
 
-    def __init__(self, choices: Tensor, cat_dims: list[int]) -> None:
+    def __init__(self, choices: Source, cat_dims: list[int], device: torch.device) -> None:
         d = choices.shape[1]
         levels = {column % d for column in cat_dims}
-        low, high = choices.amin(0).double(), choices.amax(0).double()
+        doubles = partial(torch.tensor, dtype=torch.float64, device=device)
+        low, high = map(doubles, choices.limits)
         varying = (high > low).nonzero().flatten().tolist()
         self.numeric = [column for column in varying if column not in levels]
         self.categorical = [column for column in varying if column in levels]
-        self._levels = [choices[:, column].double().unique() for column in self.categorical]
+        self._levels = [doubles(choices.levels(column)) for column in self.categorical]
         low, high = low[self.numeric], high[self.numeric]
-        stride = max(1, len(choices) // _SAMPLED_ROWS) | 1
-        middle = choices[::stride, self.numeric].double().median(0).values
+        middle = doubles(choices[choices.sample(_SAMPLED_ROWS)][:, self.numeric]).median(0).values
         self._logged = (low > 0) & (high >= 100 * low) & (middle - low < 0.15 * (high - low))
         self._low = self._straighten(low)
         self._range = self._straighten(high) - self._low

@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 
 from ...numerics.picks import Floats, Rows
+from ...numerics.streamed import Matrix
+from ...pools.sources import Source
 from ..readings import Readings
 from .coordinates import Coordinates
 from .default_prior import DefaultFamily
@@ -16,6 +18,7 @@ from .priors import ModuleFamily, Prior, PriorFamily
 from .surrogate import Surrogate
 
 _FITTED_CANDIDATES = 640
+_BITS_OF_ONE = 0x3F800000
 
 
 class Modeller:
@@ -31,7 +34,7 @@ class Modeller:
 
     def __init__(
         self,
-        X: Floats,
+        X: Source,
         cat_dims: list[int],
         covar_module: gpytorch.kernels.Kernel | None,
         own_effects: bool,
@@ -41,7 +44,7 @@ class Modeller:
         self._space: Coordinates | None = None
         self._family: PriorFamily
         if covar_module is None:
-            space = self._space = Coordinates(torch.as_tensor(X, device=device), cat_dims)
+            space = self._space = Coordinates(X, cat_dims, device)
             self._family = DefaultFamily(len(space.numeric), len(space.categorical), device)
         else:
             self._family = ModuleFamily(deepcopy(covar_module).to(device).double())
@@ -56,9 +59,11 @@ class Modeller:
         points = torch.tensor(X, device=self._device)
         if self._space is None:
             return points.double()
-        return self._space(points, torch.tensor(rows * self._own_effects, device=self._device))
+        # Codes are compared in float32, where whole numbers past 2**24 would run together.
+        codes = (rows * self._own_effects + _BITS_OF_ONE).astype(np.int32).view(np.float32)
+        return self._space(points, torch.tensor(codes, device=self._device))
 
-    def fit(self, X: Tensor, rows: Rows, y: Floats, noise: Floats | None = None) -> Surrogate:
+    def fit(self, X: Matrix, rows: Rows, y: Floats, noise: Floats | None = None) -> Surrogate:
         """Return the posterior after runs at some rows of the coordinates X."""
         readings = Readings.merge(rows, y, noise)
         some = readings[_worth_fitting(readings.runs)]

@@ -9,7 +9,7 @@ from ...numerics.picks import Floats, Rows
 from ..modes import Request
 from ..spaces.catalogue import first_copies
 from ..spaces.region import Region
-from .analysis import Field
+from .field import Field, Survey
 
 _GENERATIONS = 6
 _PARENTS = 24
@@ -25,16 +25,17 @@ def unseen(points: Floats, known: Floats) -> Floats:
 
 def scout(
     region: Region,
+    X: Floats,
     field: Field,
     field_at: Callable[[Floats, int], Field],
     pick: Callable[[Tensor, Floats, Request, Floats], Rows],
     width: float,
     rng: np.random.Generator,
-) -> Field:
+) -> tuple[Floats, Field]:
     """Add generations of points near the best means, the highest intervals and a trial batch."""
     trial = Request(_PARENTS, np.empty(0), True, 1, {}, lambda _: None)
     for _ in range(_GENERATIONS):
-        weights = field.weights(1)
+        weights = field.weights(Survey.of_one(field).level(1, 1))
         # Drawn in proportion to their scores squared: the very top would all be near one peak.
         few = np.argsort(-((weights * field.variance) ** 2) / rng.exponential(size=len(weights)))[
             :_DRAWN
@@ -42,12 +43,12 @@ def scout(
         parents = np.concatenate(
             [
                 few[pick(field.at[few], weights[few], trial, field.variance[few])],
-                np.argsort(-np.where(field.viable, field.mean, -np.inf))[: _PARENTS // 4].repeat(3),
+                np.argsort(-field.reach(0.0, viable=True))[: _PARENTS // 4].repeat(3),
                 np.argsort(-field.reach(width))[: _PARENTS // 4].repeat(2),
             ]
         )
         parents = parents[field.open[parents]]
-        children = unseen(region.near(field.X[parents].repeat(_CHILDREN, 0), rng), field.X)
+        children = unseen(region.near(X[parents].repeat(_CHILDREN, 0), rng), X)
         if len(children):
-            field += field_at(children, len(field.X))
-    return field
+            X, field = np.vstack([X, children]), field + field_at(children, len(X))
+    return X, field

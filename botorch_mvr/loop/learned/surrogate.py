@@ -11,6 +11,7 @@ from ...numerics.inducing import choose_inducing
 from ...numerics.linalg import chunks
 from ...numerics.picks import Floats
 from ...numerics.sparse import Observations, SparsePosterior
+from ...numerics.streamed import Matrix
 from ..readings import Readings
 from .priors import Prior
 
@@ -53,7 +54,7 @@ class Surrogate:
             prior, covariance, W.T @ (W @ y), dict(zip(readings.rows.tolist(), doubts, strict=True))
         )
 
-    def predict(self, X: Tensor) -> tuple[Floats, Floats]:
+    def predict(self, X: Matrix) -> tuple[Floats, Floats]:
         """Return the mean and variance of the true value at each point."""
         parts = [
             self.covariance.moments(self.prior.kernel.embed(X[chunk]), self.coefficients)

@@ -1,16 +1,20 @@
 """Numbered points: the rows of a pool, then each other point in the order it first came up."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...numerics.picks import Floats, Rows
+from ...pools import sources
+from ...pools.sources import Source
 from ..schedule import shuffled_rows
 from .factors import Levels
 from .region import Region
 
 NEVER, OUTSIDE = np.iinfo(np.int32).max, -1
+_TYPICAL_ENTRIES = 2**24
 _ROUNDING = 2e-7  # What float32 or a spreadsheet can do to a number, relative to its size.
 
 
@@ -18,6 +22,7 @@ class Catalogue:
     """Keeps the pool shuffled, since ties go to the first row and that must not be a file's top.
 
     Attributes:
+        pool: The candidates as they were given.
         X: The points. Positions in it are called rows, and the user's numbers are ``order[rows]``.
         place: The row of each number.
         listed: The size of the pool; 0 in a region.
@@ -25,27 +30,36 @@ class Catalogue:
             the space, and `NEVER` if it may be run and recommended.
     """
 
-    def __init__(self, choices: Floats, region: Region | None, seed: int) -> None:
-        self.region, self.listed, self.seed = region, len(choices), seed
-        self.order = shuffled_rows(len(choices), seed)
-        self.place = np.argsort(self.order)
-        self.X = choices[self.order]
-        self.closed = np.full(len(choices), NEVER, dtype=np.int32)
+    def __init__(self, pool: Source, region: Region | None, seed: int) -> None:
+        self.region, self.listed, self.seed = region, len(pool), seed
+        self.order = self.place = shuffled_rows(len(pool), seed)
+        self.pool = self.X = pool
+        self.shuffled = len(pool) <= sources.SLICE
+        if self.shuffled:
+            self.place, self.X = np.argsort(self.order), pool.take(self.order)
+        self.closed = np.full(len(pool), NEVER, dtype=np.int32)
 
     @property
     def open(self) -> NDArray[np.bool_]:
         """Which rows may be run and recommended."""
         return np.asarray(self.closed == NEVER)
 
+    def typical(self) -> Floats:
+        """Return the pool, or an even sample if it is very large."""
+        return self.X[self.pool.sample(max(1, _TYPICAL_ENTRIES // self.pool.shape[1]))]
+
     def matching(self, fixed: Mapping[int, float]) -> NDArray[np.bool_]:
         """Tell which rows have these values in these columns."""
-        return np.asarray((self.X[:, list(fixed)] == list(fixed.values())).all(1))
+        if not fixed:
+            return np.ones(len(self.X), bool)
+        columns, values = list(fixed), list(fixed.values())
+        return np.concatenate([(slab[:, columns] == values).all(1) for _, slab in self.X.slabs()])
 
     def find(self, points: Floats) -> Rows:
         """Return the row that equals each point, or -1."""
-        wanted, rows = self._like_X(points), np.arange(len(self.X))
-        for column in range(self.X.shape[1]):
-            rows = rows[np.isin(self.X[rows, column], wanted[:, column])]
+        wanted = self._like_X(points)
+        alike = partial(_alike, wanted[:, 0], _digests(wanted))
+        rows = np.concatenate(self.X.slices.each(alike, [span.start for span in self.X.spans]))
         rows = rows[np.argsort(self.closed[rows] == OUTSIDE, kind="stable")]
         first = first_copies(np.vstack([self.X[rows], wanted]))[len(rows) :]
         return np.append(rows, -1)[np.minimum(first, len(rows))]
@@ -53,19 +67,23 @@ class Catalogue:
     def snapped(self, points: Floats) -> Floats:
         """Return the points with values that are the space's own, but for rounding, put right."""
         points, result = points.astype(float), points.astype(float)
+        known = self.typical()
         for i, x in enumerate(points.T):
-            nearest = (self.region.factors[i] if self.region else Levels(self.X[:, i])).nearest(x)
+            nearest = (self.region.factors[i] if self.region else Levels(known[:, i])).nearest(x)
             result[:, i] = np.where(
                 np.isclose(x, nearest, _ROUNDING, 1e-15 * np.abs(x).max(initial=0)), nearest, x
             )
-        return result
+        # A point of the pool stays as it is, even if the sample lacks one of its values.
+        return result if self.region else np.where(self.find(points)[:, None] < 0, result, points)
 
     def enter(self, points: Floats, numbers: Rows | None = None) -> Rows:
         """Return each point's row, adding those that are new; of equal rows, ``numbers`` choose."""
         rows = self.find(points)
         if numbers is not None:
             named = self.place[numbers]
-            rows = np.where((numbers >= 0) & (self.X[named] == points).all(1), named, rows)
+            rows = np.where(
+                (numbers >= 0) & (self.X[named] == self._like_X(points)).all(1), named, rows
+            )
         if (rows >= 0).all():
             return rows
         unknown = self._like_X(points)[rows < 0]
@@ -75,11 +93,26 @@ class Catalogue:
         inside = self.region.contains(unknown[new]) if self.region else 0 * new
         self.order, self.place = np.append(self.order, numbers), np.append(self.place, numbers)
         self.closed = np.append(self.closed, np.where(inside, NEVER, OUTSIDE))
-        self.X = np.vstack([self.X, unknown[new]])
+        self.X = self.X.plus(unknown[new])
         return rows
 
     def _like_X(self, points: Floats) -> Floats:
         return points.astype(self.X.dtype if self.X.dtype.kind == "f" else np.float64)
+
+
+def _digests(X: Floats) -> NDArray[np.uint64]:
+    """Return a number for each row, the same for equal rows and seldom for others."""
+    bits = (X.astype(np.float64) + 0.0).view(np.uint64)
+    blend = np.random.default_rng(0).integers(2**64, size=X.shape[1], dtype=np.uint64) | 1
+    return np.asarray((bits ^ bits >> 32) @ blend)
+
+
+def _alike(leading: Floats, digests: NDArray[np.uint64], source: Source, offset: int) -> Rows:
+    found = [np.empty(0, np.intp)]
+    for first, slab in source.slabs():
+        rows = np.flatnonzero(np.isin(slab[:, 0], leading))
+        found.append(offset + first + rows[np.isin(_digests(slab[rows]), digests)])
+    return np.concatenate(found)
 
 
 def first_copies(X: Floats) -> Rows:

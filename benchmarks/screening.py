@@ -1,0 +1,100 @@
+"""384 picks from pools of up to 100 million points: in memory, from disk, and on Ray."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+
+from botorch_mvr import SBPE, select_batch
+
+from .cluster import loopback_cluster
+from .harness import header, in_fresh_process, row, timed, with_peak_memory
+from .selection import prior_model
+
+PICKS, D, LENGTHSCALE, STEP = 384, 8, 0.7, 10**6
+
+
+def write_pool(folder, size):
+    file = folder / f"{size}.npy"
+    array = np.lib.format.open_memmap(file, "w+", np.float32, (size, D))
+    for start in range(0, size, STEP):
+        array[start : start + STEP] = np.random.default_rng(start).random((STEP, D), np.float32)
+    array.flush()
+    return file
+
+
+def pick(pool):
+    return select_batch(prior_model(D, LENGTHSCALE), pool, PICKS).tolist()
+
+
+def campaign(pool):
+    def noisy_bowl(X):
+        return -(X - 0.3).square().sum(-1) + 0.1 * torch.randn(len(X))
+
+    torch.manual_seed(0)
+    loop = SBPE(pool, budget=PICKS, rounds=4)
+    loop.run(noisy_bowl)
+    return loop.ledger.rows.tolist()
+
+
+def measured(work, file, in_memory):
+    pool = np.load(file) if in_memory else file
+    work(np.random.default_rng(0).random((500, D)))  # Imports.
+    return with_peak_memory(lambda: work(pool))
+
+
+def sizes(folder, powers):
+    header("Work", "Pool", "From", "Time", "For each candidate", "Memory", "Same picks")
+    for size in (10**power for power in powers):
+        file = write_pool(folder, size)
+        forms = {".npy": file}
+        if size <= 10**7:
+            pd.DataFrame(np.load(file)).rename(columns=str).to_parquet(file.with_suffix(".parquet"))
+            forms = {"memory": file, **forms, "Parquet": file.with_suffix(".parquet")}
+        for work, name in ((pick, "`select_batch`"), (campaign, "`SBPE`, 4 rounds")):
+            results = []
+            for form, path in list(forms.items()) if work is pick else [(".npy", file)]:
+                seconds, memory, picks = in_fresh_process(measured, work, path, form == "memory")
+                same = ("yes" if picks == results[0] else "NO") if results else ""
+                each = f"{1e6 * seconds / size:.2f} µs"
+                row(name, f"{size:,}", form, f"{seconds:.1f} s", each, f"{memory:.0f} MiB", same)
+                results.append(picks)
+
+
+def workers(folder, size):
+    from botorch_mvr.ray import RayPool
+
+    file = write_pool(folder, size)
+    expected = {work: work(file) for work in (pick, campaign)}
+    torch.set_num_threads(1)
+    header("Work", "Workers", "Time", "Messages", "Bytes", "Same picks")
+    with loopback_cluster(2) as cluster:
+        for count in (1, 2):
+            with RayPool(file, workers=count, address=cluster.address) as pool:
+                _ = pool.limits  # The workers start, and check their slices.
+                for work, name in ((pick, "`select_batch`"), (campaign, "`SBPE`, 4 rounds")):
+                    before = pool.traffic
+                    seconds, picks = timed(lambda work=work, pool=pool: work(pool))
+                    messages = pool.traffic.messages - before.messages
+                    sent = f"{(pool.traffic.bytes - before.bytes) / 1e6:.1f} MB"
+                    same = "yes" if picks == expected[work] else "NO"
+                    row(name, count, f"{seconds:.1f} s", messages, sent, same)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=["sizes", "workers"])
+    parser.add_argument("--powers", type=int, nargs="+", help="of ten, for the pool's size")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        if args.part == "sizes":
+            sizes(Path(folder), args.powers or [6, 7, 8])
+        else:
+            workers(Path(folder), 10 ** (args.powers or [7])[0])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,42 @@
+"""Where runs fail, so that what resembles a failure is tried less."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...numerics.picks import Floats, Rows
+from ...numerics.streamed import Matrix
+from ..ledger import Ledger
+from .model import Modeller
+from .surrogate import Surrogate
+
+_SURE = 0.8
+
+
+@dataclass(frozen=True)
+class Success:
+    """The chance that a run gives a value: ``rate`` + ``spread`` * the surrogate's mean.
+
+    Attributes:
+        usual: The chance at or above which a point is about as safe as most.
+    """
+
+    surrogate: Surrogate | None = None
+    rate: float = 1.0
+    spread: float = 0.0
+    usual: float = 0.0
+
+    @classmethod
+    def fit(cls, modeller: Modeller, at: Matrix, told: Ledger, is_open: Rows) -> "Success":
+        """Regress success on the coordinates; ``is_open`` are some rows that may be run."""
+        worked = ~np.isnan(told.values)
+        rate, spread = worked.mean(), worked.std()
+        model = cls(modeller.fit(at, told.rows, (worked - rate) / spread), rate, spread)
+        # Strictly below, or rounding could leave no point as safe as the usual one.
+        return replace(model, usual=min(_SURE, np.quantile(model(at[is_open]), _SURE)) - 1e-9)
+
+    def __call__(self, at: Matrix) -> Floats:
+        """Return the chance at each point."""
+        if self.surrogate is None:
+            return np.broadcast_to(1.0, len(at))
+        return (self.rate + self.spread * self.surrogate.predict(at)[0]).clip(0.02, 1)

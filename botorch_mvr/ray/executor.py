@@ -1,0 +1,43 @@
+"""Ray tasks behind the interface of ``concurrent.futures``."""
+
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Executor, Future
+from typing import Any, TypeVar
+
+import ray
+
+from .connection import connect
+
+T = TypeVar("T")
+
+
+class RayExecutor(Executor):
+    """Evaluates runs as Ray tasks: ``loop.run(objective, executor=RayExecutor())``.
+
+    Args:
+        address: As for `RayPool`.
+        options: Ray's options for each task, such as ``num_cpus`` or ``num_gpus``.
+    """
+
+    def __init__(self, *, address: str | None = None, **options: Any) -> None:
+        connect(address)
+        self._task = ray.remote(lambda call, a, k: call(*a, **k)).options(**options)
+
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        """Start a task. Cancelling its future cancels it."""
+        task, future = self._task.remote(fn, args, kwargs), Future[T]()
+
+        def settle(done: Future[T]) -> None:
+            if not future.set_running_or_notify_cancel():
+                return
+            error = done.exception()
+            if error is None:
+                future.set_result(done.result())
+            elif isinstance(error, ray.exceptions.RayTaskError):
+                future.set_exception(error.cause)
+            else:
+                future.set_exception(BrokenExecutor(f"Ray lost the run: {error}"))
+
+        future.add_done_callback(lambda _: future.cancelled() and ray.cancel(task))
+        task.future().add_done_callback(settle)
+        return future

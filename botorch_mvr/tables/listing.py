@@ -1,0 +1,109 @@
+"""The rows that a campaign's candidate numbers stand for: in a table, or in files."""
+
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..numerics.picks import Floats, Rows
+from ..pools import DiskPool, Pool, as_source
+from ..pools.disk import on_disk
+from ..pools.sources import Source
+
+
+class InTable:
+    """The rows of a DataFrame; none for factors.
+
+    Attributes:
+        table: What the campaign file holds of the rows, and ``settings`` what else it needs.
+    """
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        self.table, self.settings = table, dict[str, Any]()
+
+    def __len__(self) -> int:
+        """Return the number of rows."""
+        return len(self.table)
+
+    def rows(self, numbers: Rows) -> pd.DataFrame:
+        """Return some rows."""
+        return self.table.iloc[numbers]
+
+    def named(self, labels: pd.DataFrame) -> Rows:
+        """Return the first row that has each row of labels, or -1."""
+        known, wanted = (
+            pd.MultiIndex.from_frame(t[labels.columns].astype(str)) for t in (self.table, labels)
+        )
+        first = np.flatnonzero(~known.duplicated())
+        return np.append(first, -1)[known[first].get_indexer(wanted)]
+
+    def copies(self, choices: Floats) -> Rows:
+        """Return the rows that agree in every column with an earlier one."""
+        blend = np.random.default_rng(0).random(choices.shape[1])
+        digest = pd.Series(np.einsum("ij,j->i", choices, blend))
+        alike = np.flatnonzero(digest.duplicated(keep=False))
+        return np.asarray(alike[self.table.iloc[alike].duplicated().to_numpy()])
+
+
+class OnDisk:
+    """The rows of a `DiskPool`, which ``source`` is or spreads over workers. It is as `InTable`."""
+
+    def __init__(self, source: Source) -> None:
+        if not isinstance(source.stored, DiskPool):
+            raise TypeError("A campaign's RayPool must be made from files.")
+        self.source, self.pool = source, source.stored
+        self.table = pd.DataFrame(columns=[*self.pool.labels, *self.pool.names])
+        self.settings = {"pool": self.pool.reference}
+
+    @classmethod
+    def opened(cls, files: Pool, target: str, labels: list[Hashable]) -> "OnDisk":
+        """Open a pool for a new campaign. Of bare files, all other columns are features."""
+        if not on_disk(files):
+            if labels:
+                raise ValueError("Name the labels in the DiskPool itself.")
+            return cls(as_source(files))
+        return cls(DiskPool(files, labels=list(map(str, labels)), without=[target]))  # type: ignore[arg-type]
+
+    @classmethod
+    def reopened(cls, reference: dict[str, Any], given: "Pool | None", folder: Path) -> "OnDisk":
+        """Open a saved campaign's pool: as given, where it was, or else in ``folder``."""
+        if isinstance(given, Source):
+            listing = cls(given)
+        else:
+            paths = DiskPool.files(given) if given is not None else _found(reference, folder)
+            if DiskPool.fingerprint(paths) != reference["fingerprint"]:
+                raise ValueError(_CHANGED.format(paths[0]))
+            listing = cls(DiskPool.referred_to(reference, paths))
+        if listing.pool.reference | {"paths": None} != reference | {"paths": None}:
+            raise ValueError(_CHANGED.format(listing.pool.paths[0]))
+        return listing
+
+    def __len__(self) -> int:
+        """Return the number of rows."""
+        return len(self.pool)
+
+    def rows(self, numbers: Rows) -> pd.DataFrame:
+        """Return some rows."""
+        pool = self.pool
+        table = pd.DataFrame(pool[numbers], columns=pool.names)
+        if pool.table is not None and pool.labels:
+            table = pd.concat([pool.table.cells(numbers, pool.labels).to_pandas(), table], axis=1)
+        return table.set_axis(numbers)
+
+    def named(self, labels: pd.DataFrame) -> Rows:
+        """Return the first row that has each row's first label, or -1."""
+        assert self.pool.table is not None
+        return self.pool.table.find(labels.columns[0], labels.iloc[:, 0].astype(str).tolist())
+
+
+_CHANGED = "its pool {} has changed since the campaign began; put the original back"
+
+
+def _found(reference: dict[str, Any], folder: Path) -> list[Path]:
+    was = list(map(Path, reference["paths"]))
+    for paths in (was, *([folder.joinpath(*p.parts[-n:]) for p in was] for n in (1, 2))):
+        if all(path.is_file() for path in paths):
+            return paths
+    raise ValueError(f"its pool {was[0]} is missing; put it back, or beside the campaign file")

@@ -1,0 +1,99 @@
+"""Real Ray, as a cluster of two node processes on loopback."""
+
+import os
+import signal
+
+import numpy as np
+import pandas as pd
+import pytest
+import ray
+
+from benchmarks.cluster import loopback_cluster
+from botorch_mvr import SBPE, Assumptions, Campaign, select_batch
+from botorch_mvr.ray import RayExecutor, RayPool
+from tests import zoo
+
+X = zoo.rand(20_000, 3).float().numpy()
+MODEL = zoo.SingleTaskGP(*zoo.data(), covar_module=zoo.matern(0.2))
+
+
+def bowl(points):
+    return -(points - 0.3).square().sum(-1)
+
+
+@pytest.fixture(scope="module")
+def file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("ray") / "pool.parquet"
+    pd.DataFrame(X, columns=list("abc")).to_parquet(path, row_group_size=3000)
+    return path
+
+
+@pytest.fixture(scope="module")
+def pool(file):
+    with loopback_cluster(2) as cluster, RayPool(file, address=cluster.address) as pool:
+        yield pool
+
+
+def test_two_nodes_give_the_same_picks_and_only_shortlists_travel(pool):
+    assert len(set(pool.slices.each(lambda _: ray.get_runtime_context().get_node_id()))) == 2
+    expected, before = select_batch(MODEL, X, 50).tolist(), pool.traffic
+    assert select_batch(MODEL, pool, 50).tolist() == expected
+    messages = pool.traffic.messages - before.messages
+    assert (pool.traffic.bytes - before.bytes) / messages < X.nbytes / 20
+    options = {"weights": zoo.rand(len(X)), "unique": True, "X_pending": zoo.rand(4, 3)}
+    assert select_batch(MODEL, pool, 20, **options).equal(select_batch(MODEL, X, 20, **options))
+
+
+@pytest.mark.parametrize("assumptions", [None, Assumptions(zoo.matern(1.0), 5.0, 0.1)])
+def test_a_campaign_on_ray_equals_one_in_memory(pool, assumptions):
+    here, there = (SBPE(p, budget=48, rounds=3, assumptions=assumptions) for p in (X, pool))
+    assert there.run(bowl).regret_bound == pytest.approx(here.run(bowl).regret_bound)
+    assert there.ledger.rows.tolist() == here.ledger.rows.tolist()
+    assert there.survivors().equal(here.survivors())
+
+
+def test_a_campaign_file_opens_with_workers_or_without(pool, tmp_path):
+    campaign = Campaign(pool, "y", budget=32)
+    plate = campaign.ask()
+    campaign.tell(plate.assign(y=plate["a"]))
+    campaign.save(tmp_path / "c.db")
+    plates = [Campaign.load(tmp_path / "c.db", pool=p).ask() for p in (None, pool)]
+    pd.testing.assert_frame_equal(*plates)
+
+
+def test_a_worker_killed_in_mid_round_changes_no_pick(pool, monkeypatch):
+    expected, pids = (
+        select_batch(MODEL, X, 80, unique=True),
+        pool.slices.each(lambda _: os.getpid()),
+    )
+    run, calls = pool.crew.run, iter(range(10**6))
+
+    def run_with_a_kill(call):
+        if next(calls) == 6:
+            os.kill(pids[1], signal.SIGKILL)
+        return run(call)
+
+    monkeypatch.setattr(pool.crew, "run", run_with_a_kill)
+    assert select_batch(MODEL, pool, 80, unique=True).equal(expected)
+    assert next(calls) > 8
+    now = pool.slices.each(lambda _: os.getpid())
+    assert (now[0], now[1] != pids[1]) == (pids[0], True)
+
+
+def test_a_workers_error_arrives_as_itself_and_the_pool_goes_on(pool):
+    with pytest.raises(ZeroDivisionError):
+        pool.slices.derive(lambda _: 1 / 0)
+    assert sum(pool.slices.each(len)) == len(X)
+
+
+def test_more_workers_than_cpus_are_refused(pool):
+    with pytest.raises(ValueError, match="CPUs for 2 workers"):
+        RayPool(X, workers=3)
+
+
+def test_runs_are_evaluated_on_ray_while_a_pool_is_open(pool):
+    loop = SBPE(X[:200], budget=12, rounds=2)
+    with pytest.warns(UserWarning, match="ZeroDivisionError"):
+        loop.run(lambda x: 1 / 0 if x[0, 0] > 0.7 else x[0, 1], executor=RayExecutor())
+    points = X[loop.ledger.rows]
+    np.testing.assert_equal(loop.ledger.values, np.where(points[:, 0] > 0.7, np.nan, points[:, 1]))
