@@ -2,6 +2,7 @@
 
 import multiprocessing
 import statistics
+import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -20,15 +21,20 @@ def median_time(work, repeats):
 
 
 def with_peak_memory(work):
-    """Return the time, the peak MiB taken beyond mapped files, and the result."""
+    """Return the time, the peak MiB taken (on Linux; mapped files aside), and the result."""
 
-    def mebibytes(field):
-        return int(Path("/proc/self/status").read_text().split(field)[1].split()[0]) / 1024
+    def mebibytes():
+        return int(Path("/proc/self/status").read_text().split("RssAnon:")[1].split()[0]) / 1024
 
-    Path("/proc/self/clear_refs").write_text("5")  # Linux: reset the high-water mark.
-    before = mebibytes("RssAnon:")
+    def watch():
+        while not finished.wait(0.005):
+            seen.append(mebibytes())
+
+    seen, finished = [mebibytes()], threading.Event()
+    threading.Thread(target=watch, daemon=True).start()
     seconds, result = timed(work)
-    return seconds, mebibytes("VmHWM:") - mebibytes("RssFile:") - before, result
+    finished.set()
+    return seconds, max(seen) - seen[0], result
 
 
 def in_fresh_process(function, *arguments):

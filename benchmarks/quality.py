@@ -52,7 +52,7 @@ def thompson_on_our_model(problem, instance, seed):
     def draw(mode, runs, verdict, request):
         if verdict is None:
             return propose(mode, runs, verdict, request)
-        field, covariance = verdict.field, verdict.surrogate.covariance
+        (field,), covariance = verdict.survey.fields.items, verdict.surrogate.covariance
         reach = field.reach(3.0)
         reach[runs.rows] -= 1e9 * unique
         few = np.argsort(-reach)[:DRAWN]

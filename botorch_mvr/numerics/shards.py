@@ -24,7 +24,7 @@ from .picks import TIE, Floats, Rivals, Rows, normalised, shortlist
 from .streamed import Matrix, rows_of
 from .working_set import scores_of
 
-OFFERED_SHARE = 1 / 64
+_OFFERED_SHARE = 1 / 256
 _MOST_OFFERED = 2**19
 _OFFERED_ENTRIES = 2**23
 _LEAST_OFFERED = 256
@@ -149,7 +149,7 @@ def sharded_greedy(
     """Yield the picks of `greedy` over all ``candidates``, which are not read here."""
     noise_at, (size, width) = candidates.noise_at, candidates.X.shape
     shards = slices.regroup(lambda own: [Shard(own, covariance, noise_at, heaviest, unique)])
-    share = min(OFFERED_SHARE, _MOST_OFFERED / size, _OFFERED_ENTRIES / width / size)
+    share = min(_OFFERED_SHARE, _MOST_OFFERED / size, _OFFERED_ENTRIES / width / size)
     history, picks, thorough = History(covariance), list[tuple[Rows, Tensor]](), False
     while q > 0:
         ask = partial(Shard.offer, picks=picks, share=share, thorough=thorough)

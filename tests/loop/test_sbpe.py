@@ -252,3 +252,17 @@ def test_a_bad_tell_changes_nothing(ids, Y, message):
 def test_a_bad_setup_names_its_cause(options, message):
     with pytest.raises(ValueError, match=message):
         small(**options)
+
+
+def test_top_k_finds_more_of_the_best_candidates():
+    X = zoo.rand(3000, 2)
+    values = (9 * X).sin().sum(-1) + 0.3 * X[:, 0]
+
+    def hits(top_k):
+        loop = SBPE(X, budget=200, rounds=4, unique=True, top_k=top_k)
+        while not loop.done:
+            batch = loop.ask()
+            loop.tell(batch.ids, values[batch.index])
+        return int((values[loop.ledger.rows] >= values.topk(120).values[-1]).sum())
+
+    assert hits(120) > max(hits(1), 100)

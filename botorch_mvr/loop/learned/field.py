@@ -16,6 +16,7 @@ from .success import Success
 from .surrogate import Surrogate
 
 _OPTIMISM, _LAST_OPTIMISM = 2.0, 1.5  # What the last round finds, no later one can confirm.
+_LEAST_GAP = 0.05  # In standard deviations. With top_k, a mean can be above the level.
 
 Mask = NDArray[np.bool_]
 
@@ -59,7 +60,8 @@ class Field:
 
     def weights(self, level: "Level") -> Floats:
         """Return 1 / gap², the gap being how far each mean is below the level."""
-        gap = np.maximum(level.height, self.reach(level.optimism)) - self.mean
+        least = np.where(self.viable, _LEAST_GAP, level.optimism) * np.sqrt(self.variance)
+        gap = np.maximum(level.height - self.mean, least)
         return np.where(self.open, np.square(self.success**2 / gap), 0.0)
 
 
