@@ -122,6 +122,8 @@ def sample_complexity(axes, regrets):
     draw(axes, "Sample complexity of MVR", targets, curves, -2, ("target regret", "runs"))
     first = curves["Matérn-5/2"][0]
     axes.loglog(targets, first * (targets / targets[0]) ** -2.8, "k:", label="for Matérn, -2.80")
+    axes.set_xticks(targets, map(str, targets))
+    axes.set_xticks([], minor=True)
     axes.legend(fontsize=8)
 
 

@@ -1,8 +1,9 @@
 import re
-import runpy
 from pathlib import Path
 
+import nbformat
 import pytest
+from nbclient import NotebookClient
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -19,10 +20,14 @@ def test_each_example_runs_and_prints_no_nan(name, capsys):
     assert "nan" not in capsys.readouterr().out.lower()
 
 
-def test_the_tutorials_error_falls(capsys):
-    runpy.run_path(str(ROOT / "tutorials" / "swap_into_botorch.py"))
-    errors = [float(line.split()[-1]) for line in capsys.readouterr().out.splitlines()]
-    assert errors[-1] < errors[0] / 2
+@pytest.mark.parametrize("file", sorted(ROOT.glob("tutorials/*.ipynb")), ids=lambda file: file.stem)
+def test_each_notebook_runs_and_is_stored_with_its_pictures(file):
+    def pictures(notebook):
+        outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+        return sum("image/png" in output.get("data", {}) for output in outputs)
+
+    notebook = nbformat.read(file, 4)
+    assert pictures(notebook) == pictures(NotebookClient(notebook, timeout=300).execute()) > 0
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
