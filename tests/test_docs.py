@@ -15,7 +15,8 @@ EXAMPLES = {
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
-def test_each_example_runs_and_prints_no_nan(name, capsys):
+def test_each_example_runs_and_prints_no_nan(name, capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     exec(EXAMPLES[name], {})
     assert "nan" not in capsys.readouterr().out.lower()
 

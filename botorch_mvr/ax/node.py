@@ -57,7 +57,7 @@ def sbpe_strategy(
         "covar_module": covar_module,
         "assumptions": assumptions,
     }
-    rows = None if candidates is None else candidates.to_dict("records")
+    rows = None if candidates is None else candidates.to_dict("list")
     return GenerationStrategy(nodes=[SBPENode(options, rows)], name="S-BPE")
 
 

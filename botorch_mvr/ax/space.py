@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from ax.core.experiment import Experiment
 from ax.core.parameter import (
     ChoiceParameter,
@@ -55,7 +56,7 @@ class Translation:
             if isinstance(p, ChoiceParameter) and not (p.is_ordered and p.is_numeric)
         }
 
-    def arguments(self, candidates: list[dict[str, Any]] | None, proved: bool) -> dict[str, Any]:
+    def arguments(self, candidates: dict[str, list[Any]] | None, proved: bool) -> dict[str, Any]:
         """Return the arguments of `SBPE` that describe the space and the objective."""
         unordered = [
             i
@@ -99,21 +100,40 @@ class Translation:
             -bound,
         )
 
-    def _pool(self, candidates: list[dict[str, Any]]) -> Floats:
-        points = []
-        for number, row in enumerate(candidates):
+    def _pool(self, candidates: dict[str, list[Any]]) -> Floats:
+        """Return the points. Ax checks one row at a time, so it sees only the likeliest faults."""
+        table = pd.DataFrame(candidates).reindex(columns=self.names)
+        points = np.column_stack([self._numbers(name, table[name]) for name in self.names])
+        for number in self._extremes(points) if len(points) else ():
+            row = {name: column[number] for name, column in candidates.items()}
             try:
-                points.append(self.point(row))
-                self.space.check_membership(
-                    self.parameters(points[-1])
-                    | {k: row[k] for k in self.names if k not in self._coded},
-                    raise_error=True,
-                )
+                as_given = {k: row.get(k) for k in self.names if k not in self._coded}
+                point = self.parameters(self.point(row))
+                self.space.check_membership(point | as_given, raise_error=True)
             except (ValueError, UserInputError) as error:
                 raise UserInputError(
                     f"Row {number} of candidates is not in the search space: {error}"
                 ) from None
-        return np.array(points).reshape(-1, len(self.names))
+        return points
+
+    def _numbers(self, name: str, column: pd.Series) -> Floats:
+        """Do as `number` for a column, with NaN where that fails."""
+        if name not in self._coded:
+            return pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+        codes = {value: code for code, value in enumerate(self._coded[name])}
+        return column.astype(object).map(codes).to_numpy(float)
+
+    def _extremes(self, points: Floats) -> list[int]:
+        """Return rows such that all are in the space if these are. NaN counts as extreme."""
+        measures, rows = list(points.T), set[int]()
+        for name, column in zip(self.names, points.T, strict=True):
+            if isinstance(self._tunable[name], ChoiceParameter):
+                rows.update(np.unique(column, return_index=True)[1].tolist())
+            elif self._tunable[name].parameter_type is ParameterType.INT:
+                measures.append(column % 1)
+        for columns, weights, _ in map(self._constraint, self.space.parameter_constraints):
+            measures.append(points[:, columns] @ weights)
+        return sorted(rows | {int(end(m)) for m in measures for end in (np.argmin, np.argmax)})
 
     def number(self, name: str, value: Any) -> float:
         """Return a parameter's value as the loop sees it."""

@@ -103,9 +103,7 @@ class Roles:
         )
 
     def _is_serial(self, name: str) -> bool:
-        numbers = pd.to_numeric(self._sheet.cells[name], errors="coerce").to_numpy(
-            float, na_value=np.nan
-        )
+        numbers = self._sheet.numbers_if_any(name)
         words = _words(name) or [""]
         named = words[-1] in _ID_ENDINGS or set(words) <= _ID_WORDS or name == "column 1"
         counting = numbers[0] <= 1 and (np.diff(numbers) == 1).all()

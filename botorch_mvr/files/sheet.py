@@ -1,12 +1,14 @@
 """A file's rows under its header, read as numbers or levels. Errors name the row and column."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..tables.encoding import NUMERIC_SHARE
 from ..tables.outcomes import ADVICE, FAILED
@@ -27,6 +29,7 @@ class Sheet:
     name: str
     cells: pd.DataFrame
     semicolons: bool = False
+    _read: dict[Any, tuple[pd.Series, ...]] = field(default_factory=dict, init=False)
 
     @classmethod
     def read(
@@ -75,11 +78,22 @@ class Sheet:
         codes, distinct = pd.factorize(self.column(name))
         return codes, pd.Series(distinct).str.replace(r"[\s\xa0]+", " ", regex=True)
 
+    def _as_numbers(self, name: Any) -> tuple[pd.Series, ...]:
+        """Return the codes and texts of `_distinct`, and what `_parsed` makes of those."""
+        if name not in self._read:
+            codes, labels = self._distinct(name)
+            self._read[name] = pd.Series(codes), labels, *_parsed(labels)
+        return self._read[name]
+
+    def numbers_if_any(self, name: Any) -> np.ndarray:
+        """Return each cell's number, or NaN."""
+        codes, _, numbers, *_ = self._as_numbers(name)
+        return np.asarray(numbers.to_numpy()[codes])
+
     def numeric_share(self, name: Any) -> float:
         """Return the share of a column's filled cells that are numbers."""
-        codes, labels = self._distinct(name)
-        filled = (labels != "").to_numpy(bool)[codes]
-        return float(_parsed(labels)[0].notna().to_numpy()[codes].sum() / max(filled.sum(), 1))
+        filled = (self.column(name) != "").sum()
+        return float(np.count_nonzero(~np.isnan(self.numbers_if_any(name))) / max(filled, 1))
 
     def typed(self, name: Any) -> pd.Series:
         """Return a column as numbers if most of its cells are, and otherwise as levels."""
@@ -94,8 +108,7 @@ class Sheet:
 
     def numbers(self, name: Any, otherwise: str = "not a number") -> pd.Series:
         """Return a column of numbers, with decimal points or commas and at most one unit."""
-        codes, labels = self._distinct(name)
-        numbers, digits, units = _parsed(labels)
+        codes, labels, numbers, digits, units = self._as_numbers(name)
 
         def refuse(bad: pd.Series, why: str) -> None:
             self.refuse(name, bad.to_numpy(bool)[codes], why)
@@ -115,7 +128,7 @@ class Sheet:
         dots = digits.str.contains(".", regex=False)
         if self.semicolons and (thousands | ~dots).all() and (numbers[~dots].abs() >= 100).any():
             refuse(dots, "where the point may mark decimals or thousands; write it without")
-        if len(set(units)) > 1:
+        if units.nunique() > 1:
             # Leaving out the % sign is clear enough, unless the number could be a fraction.
             clear = (
                 set(units) == {"", "%"} and not numbers[units == ""].between(0, 1, "right").any()
@@ -128,8 +141,8 @@ class Sheet:
 
     def unit(self, name: Any) -> str:
         """Return the unit that a column's numbers are written with, if any."""
-        numbers, _, units = _parsed(self._distinct(name)[1])
-        return str(max(units[numbers.notna()], key=len, default=""))
+        *_, numbers, _, units = self._as_numbers(name)
+        return str(max(units[numbers.notna()].unique(), key=len, default=""))
 
     def levels(self, name: Any, known: Iterable[Any] = ()) -> pd.Series:
         """Return a column of levels, spelled as the known ones where only letter case differs."""
@@ -167,6 +180,8 @@ class Sheet:
 
 def _parsed(labels: pd.Series) -> tuple[pd.Series, pd.Series, pd.Series]:
     """Return each text's number or NaN, the digits that it came from, and its unit."""
+    with suppress(pa.ArrowInvalid):  # Plain numbers need none of the patterns below.
+        return pd.Series(pa.array(labels).cast(pa.float64()).to_numpy()), labels, labels.str[:0]
     glued = labels.str.extract(_GLUED)[1]
     if (
         len(labels) > 1

@@ -57,17 +57,29 @@ def fit_sparse(model: Any, mll: MarginalLogLikelihood, options: dict[str, Any]) 
     m = len(model._inducing_points)
     rows = max(_WORK // m**2, 4 * m)
     second = _subset(model, order[:rows])
-    if rows < n and not model._aug_batch_shape and _is_lossy(second):
-        fitted, to_beat = deepcopy(model.state_dict()), _bound_per_row(model, order)
-        # What suits an exact GP on a few rows is a poor start for too few points on many.
-        model.load_state_dict(initial, keep_transforms=False)
-        model.choose_inducing_points()
-        fit_on_minibatches(model, lambda size: _subset(model, rng.integers(n, size=size)))
-        if _bound_per_row(model, order) > to_beat - _SLACK:
-            return mll.eval()
-        model.load_state_dict(fitted, keep_transforms=False)  # Too little noise for noisy steps.
-    maximise(second, precise=n * m**2 <= _WORK // 16)
+    sampled = rows < n and not model._aug_batch_shape
+    lossy = sampled and _is_lossy(second)
+    if not (lossy and _refit_on_minibatches(model, initial, order, rng)):
+        maximise(second, precise=n * m**2 <= _WORK // 16)
+        # More rows can show detail that the first few hid.
+        if sampled and not lossy and _is_lossy(second):
+            _refit_on_minibatches(model, initial, order, rng)
     return mll.eval()
+
+
+def _refit_on_minibatches(
+    model: Any, initial: dict[str, Tensor], order: Tensor, rng: np.random.Generator
+) -> bool:
+    """Fit again from ``initial``, and tell whether that was kept."""
+    fitted, to_beat = deepcopy(model.state_dict()), _bound_per_row(model, order)
+    # What suits an exact GP on a few rows is a poor start for too few points on many.
+    model.load_state_dict(initial, keep_transforms=False)
+    model.choose_inducing_points()
+    fit_on_minibatches(model, lambda size: _subset(model, rng.integers(len(order), size=size)))
+    if _bound_per_row(model, order) > to_beat - _SLACK:
+        return True
+    model.load_state_dict(fitted, keep_transforms=False)  # Too little noise for noisy steps.
+    return False
 
 
 @torch.no_grad()

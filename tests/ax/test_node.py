@@ -271,3 +271,37 @@ def test_a_repeated_trial_is_a_new_run_and_an_unlisted_choice_is_passed_over():
     client.complete_trial(again.mark_running(no_runner_required=True).index, {"y": 9.0})
     attach(client, {"k": "unlisted"}, 5.0)
     assert loop_of(client).ledger.values.tolist() == [1, 1, 1, 1, 9]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"a": 1.5},
+        {"a": None},
+        {"a": "x"},
+        {"n": 2.5},
+        {"dose": 3},
+        {"kind": "z"},
+        {"a": 0.9, "n": 9},
+    ],
+)
+def test_one_bad_row_among_many_candidates_is_named(fault):
+    rows = [
+        {"a": i / 400, "n": 1 + i % 8, "dose": 4 ** (i % 3), "kind": "xy"[i % 2]}
+        for i in range(200)
+    ]
+    rows[77] |= fault
+    client = Client()
+    client.configure_experiment(
+        [
+            RangeParameterConfig("a", (0.0, 1.0), "float"),
+            RangeParameterConfig("n", (1, 30), "int"),
+            ChoiceParameterConfig("dose", [1, 4, 16], "int", is_ordered=True),
+            ChoiceParameterConfig("kind", ["x", "y"], "str", is_ordered=False),
+        ],
+        parameter_constraints=["a + n <= 9.5"],
+    )
+    client.configure_optimization("y")
+    client.set_generation_strategy(sbpe_strategy(budget=8, candidates=pd.DataFrame(rows)))
+    with pytest.raises(UserInputError, match="Row 77"):
+        client.get_next_trials(2)

@@ -52,9 +52,9 @@ def _run(func, args, kwargs):
     checked = (args[0], *args[2:]) if func.overloadpacket in _INDEXING else (args, kwargs)
     tensors = [t for t in tree_leaves(checked) if isinstance(t, torch.Tensor)]
     away = any(isinstance(t, Away) for t in tree_leaves((args, kwargs)))
-    if away and func.overloadpacket not in _COPIES:
-        if any(t.ndim and not isinstance(t, Away) for t in tensors):
-            raise RuntimeError(f"{func} got tensors on two devices.")
+    at_home = any(t.ndim and not isinstance(t, Away) for t in tensors)
+    if away and at_home and func.overloadpacket not in _COPIES:
+        raise RuntimeError(f"{func} got tensors on two devices.")
     if kwargs.get("device") is not None:
         away = kwargs["device"].type == DEVICE.type
     plain_args, plain = tree_map_only(Away, lambda t: t.held, (args, kwargs))

@@ -15,6 +15,7 @@ from botorch.utils.datasets import SupervisedDataset
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.sparse_fit import ours, score, split
 from botorch_mvr import MaxVarianceReduction, SparseGP, select_batch
 from botorch_mvr.models import inducing, sparse_fit, to_sparse_gp
 from botorch_mvr.numerics import linalg, sparse
@@ -314,3 +315,8 @@ class TestFaultsReportedAgainstOtherModels:
         X, Y = zoo.data()
         torch.testing.assert_close(moments(SparseGP(X, Y[:, 0])), moments(SparseGP(X, Y)))
         assert SparseGP(X, Y.repeat(1, 2)).posterior(AT).mean.shape == (9, 2)
+
+
+def test_detail_that_the_first_rows_hide_is_still_fitted(data_folder):
+    X, Y, *held_out = split(data_folder, "protein_casp", 0)
+    assert score(ours(X, Y, "default"), *held_out)[0] < 0.74

@@ -15,6 +15,8 @@ from ...models.kernels import as_kernel
 from ...numerics.kernels import Kernel
 from ..readings import Readings
 
+_EARLY_STOP = {"ftol": 1e-5}  # The last digits of a hyperparameter change no decision.
+
 NOISE = 0.05
 """The noise of a run, as a share of the outcomes' variance, before any is seen."""
 
@@ -70,6 +72,7 @@ class ModuleFamily:
         )
         with torch.random.fork_rng(devices=[]), torch.enable_grad():
             torch.manual_seed(0)  # A failed fit restarts from a draw of the priors.
-            fit_gpytorch_mll(gpytorch.ExactMarginalLogLikelihood(model.likelihood, model))
+            mll = gpytorch.ExactMarginalLogLikelihood(model.likelihood, model)
+            fit_gpytorch_mll(mll, optimizer_kwargs={"options": _EARLY_STOP})
         noise = model.likelihood.noise.mean().item()
         return ModuleFamily(model.covar_module, model.mean_module.constant.item(), noise).prior
