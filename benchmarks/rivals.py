@@ -125,11 +125,9 @@ def baybe(problem, instance, rng):
     from baybe.targets import NumericalTarget
 
     table = instance.table.candidates.astype(str)
-    space, rows, y = (
-        SearchSpace(SubspaceDiscrete.from_dataframe(table)),
-        np.empty(0, int),
-        np.empty(0),
-    )
+    space = SearchSpace(SubspaceDiscrete.from_dataframe(table))
+    rows = np.empty(0, int)
+    y = np.empty(0)
     np.random.seed(rng.integers(2**31))
     campaign = Campaign(space, NumericalTarget("y"))
     for _ in range(problem.rounds):

@@ -68,10 +68,8 @@ class MVRAcquisition(Acquisition):
             options.get(f"{kind}_constraints") or () for kind in ("inequality", "equality")
         )
         region = Region(factors, space.categorical_features, *constraints).fixing(fixed)
-        rng, groups = (
-            np.random.default_rng(int(torch.randint(2**31, ()))),
-            _one_hot_groups(space.feature_names),
-        )
+        rng = np.random.default_rng(int(torch.randint(2**31, ())))
+        groups = _one_hot_groups(space.feature_names)
 
         def leading(X: Floats) -> tuple[Tensor, Tensor]:
             for group in groups:

@@ -148,10 +148,8 @@ class SBPENode(ExternalGenerationNode):
         fixed = self._translation.fixed(features.parameters if features else {})
         if loop.done:
             raise GenerationStrategyCompleted("The S-BPE campaign is done; see best_parameters.")
-        waiting, listed = (
-            self._waiting(loop.ledger.pending, self._given),
-            sorted(map(list, fixed.items())),
-        )
+        waiting = self._waiting(loop.ledger.pending, self._given)
+        listed = sorted(map(list, fixed.items()))
         if len(waiting) and listed != self._fixed:
             loop.redraw(waiting, fixed)
         waiting, self._fixed = self._waiting(loop.outstanding(fixed), self._given), listed

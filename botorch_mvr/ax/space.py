@@ -80,13 +80,8 @@ class Translation:
         p = self._tunable[name]
         if isinstance(p, ChoiceParameter):
             return list(range(len(p.values))) if name in self._coded else list(map(float, p.values))
-        step = (
-            1
-            if p.parameter_type is ParameterType.INT
-            else None
-            if p.digits is None
-            else 10.0**-p.digits
-        )
+        step = None if p.digits is None else 10.0**-p.digits
+        step = 1 if p.parameter_type is ParameterType.INT else step
         return Range(p.lower, p.upper, step=step, log=p.log_scale)
 
     def _constraint(self, constraint: Any) -> tuple[list[int], list[float], float]:

@@ -43,10 +43,8 @@ class Follower:
                 if asked is not None and asked not in owned:  # A copy of a trial is a new run.
                     self.runs[key] = asked
                     owned.add(asked)
-                run, result = (
-                    self.runs.get(key),
-                    readings.get(key) if trial.status.is_completed else None,
-                )
+                run = self.runs.get(key)
+                result = readings.get(key) if trial.status.is_completed else None
                 if result is None and (trial.status is TrialStatus.FAILED or run in valued):
                     result = math.nan, math.nan
                 if run is not None and result is not None:

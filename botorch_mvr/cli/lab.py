@@ -105,13 +105,13 @@ def add(
     ] = False,
 ) -> None:
     """Record runs that were not asked for. Rows that were added before are passed over."""
-    from ..files.results import read_runs
+    from ..files.results import already_added, read_runs
     from ..files.sheet import Sheet
     from ..tables import Campaign
 
     with Campaign.edit(state) as campaign:
         runs = read_runs(Sheet.read(file, campaign.target, sheet), campaign, sd)
-        new = runs if again else runs[~campaign.already_added(runs)]
+        new = runs if again else runs[~already_added(campaign, runs)]
         message = added(campaign, new, sd) if len(new) else "Nothing is new."
     say(
         message

@@ -88,36 +88,30 @@ def init(
         top_k=top_k,
     )
     campaign.units |= {name: unit for name, unit in understood.units.items() if unit}
-    catalogue = campaign.loop.catalogue
-    size, copies = (
-        catalogue.region.size if catalogue.region else catalogue.open.sum(),
-        (~catalogue.open).sum(),
-    )
-    say(
-        f"{cells.name if cells else source.name}: "
-        f"{'a continuous space' if size == math.inf else counted(int(size), 'candidate')}."
-        + f" Left out: {counted(copies, 'repeated row')}."
-        * bool(copies),
-        *(f"  {line}" for line in understood.lines),
-    )
+    say(f"{cells.name if cells else source.name}: {_size(campaign.loop.catalogue)}")
+    say(*(f"  {line}" for line in understood.lines))
     if cells and cells.find(target) is None:
         say(f"  {target}: the target; it is not in this file, and plates will have a column for it")
     elif cells and not earlier and (cells.column(target) != "").any():
         say(f"The values of {target} are not used. To use them, give the file as --earlier too.")
     if earlier:
-        say(
-            added(
-                campaign,
-                read_runs(Sheet.read(earlier, target, earlier_sheet), campaign, None),
-                None,
-            )
-        )
+        runs = read_runs(Sheet.read(earlier, target, earlier_sheet), campaign, None)
+        say(added(campaign, runs, None))
     campaign.save(state, replace="nothing")
     say(
         f"Created {state}: {counted(budget, 'run')} in "
         f"{counted(len(campaign.loop.sizes), 'round')}.",
         f"Next: botorch-mvr ask {state} --out plate1.xlsx",
     )
+
+
+def _size(catalogue: Any) -> str:
+    size = catalogue.region.size if catalogue.region else catalogue.open.sum()
+    if size == math.inf:
+        return "a continuous space."
+    copies = (~catalogue.open).sum()
+    left_out = f" Left out: {counted(copies, 'repeated row')}." if copies else ""
+    return f"{counted(int(size), 'candidate')}.{left_out}"
 
 
 def added(campaign: Any, runs: Any, sd: str | None) -> str:

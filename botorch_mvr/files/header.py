@@ -13,17 +13,13 @@ _NUMBER = r"[+−–-]?\d+(?:[.,]\d+)?"
 def under_header(name: str, cells: pd.DataFrame, key: str, ragged: bool) -> pd.DataFrame:
     """Return the rows below the first that names ``key``, or else below the first full one."""
     first = _header_row(cells.head(HEADER_ROWS), key, ragged)
-    header, body = (
-        cells.loc[first].map(lambda text: " ".join(text.split())),
-        cells[cells.index > first],
-    )
+    header = cells.loc[first].map(lambda text: " ".join(text.split()))
+    body = cells[cells.index > first]
     body = body.loc[:, (header != "") | (body != "").any()]
     body = body[(body != header[body.columns]).any(axis=1)]  # Pasted tables repeat the header.
     names = pd.Series([header[column] or f"column {int(column) + 1}" for column in body.columns])
-    numbers, twice = (
-        names[names.str.fullmatch(_NUMBER)].tolist(),
-        names[names.map(folded).duplicated()],
-    )
+    numbers = names[names.str.fullmatch(_NUMBER)].tolist()
+    twice = names[names.map(folded).duplicated()]
     for wrong, why in (
         (twice.size, f"each column needs a name of its own, but they are {names.tolist()}"),
         (

@@ -1,12 +1,15 @@
 """Read results: a filled-in plate, runs that nobody asked for, or a fully measured table."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ..tables import Campaign
+from ..tables.outcomes import outcomes
 from .candidates import Choices, read_candidates
 from .cells import folded
 from .sheet import Sheet
@@ -28,10 +31,8 @@ def read_plate(sheet: Sheet, campaign: Campaign, sd: str | None) -> pd.DataFrame
     sheet.refuse(
         "run_id", ~ids.isin(range(len(ledger.rows))), "which this campaign has not handed out"
     )
-    filled, values = (
-        plate[campaign.target].notna().to_numpy(),
-        plate[[campaign.target]].assign(id=ids),
-    )
+    filled = plate[campaign.target].notna().to_numpy()
+    values = plate[[campaign.target]].assign(id=ids)
     again = ids[filled].duplicated() & ~values[filled].duplicated()
     sheet[filled].refuse("run_id", again, "which an earlier row has with a different value")
     if filled.any():
@@ -67,6 +68,20 @@ def read_runs(sheet: Sheet, campaign: Campaign, sd: str | None) -> pd.DataFrame:
     return runs
 
 
+def already_added(campaign: Campaign, runs: pd.DataFrame) -> NDArray[np.bool_]:
+    """Tell which rows with a result match, one for one, runs that `Campaign.add` has recorded."""
+    ledger, catalogue = campaign.loop.ledger, campaign.loop.catalogue
+    rows = catalogue.find(catalogue.snapped(campaign.encoding.encode(runs)))
+    values = outcomes(runs[campaign.target], runs.index)[1]
+    old = ledger[~ledger.asked]
+    earlier = catalogue.find(catalogue.X[catalogue.place[old.rows]])
+    left = Counter(zip(earlier.tolist(), map(repr, old.values.tolist()), strict=True))
+    found = np.zeros(len(runs), bool)
+    for i, key in enumerate(zip(rows.tolist(), map(repr, values.tolist()), strict=True)):
+        found[i], left[key] = left[key] > 0, left[key] - 1
+    return found
+
+
 def read_measured(
     path: Path, target: str, choices: Choices | None = None, sheet: str | None = None
 ) -> tuple[pd.DataFrame, list[str]]:
@@ -83,10 +98,8 @@ def _results(sheet: Sheet, campaign: Campaign, sd: str | None) -> pd.DataFrame:
         {name: sheet.outcomes(name) for name in (campaign.target, sd) if name is not None}
     )
     target, ledger = campaign.target, campaign.loop.ledger
-    earlier, now = (
-        np.abs(ledger.values[ledger.measured]),
-        pd.to_numeric(results[target], errors="coerce").abs(),
-    )
+    earlier = np.abs(ledger.values[ledger.measured])
+    now = pd.to_numeric(results[target], errors="coerce").abs()
     percent = sheet.column(target).str.endswith("%").astype(bool)
     if len(earlier) > 3 and 0 < earlier.max() <= 1 and campaign.units.get(target) != "%":
         sheet.refuse(

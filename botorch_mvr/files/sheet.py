@@ -154,10 +154,8 @@ class Sheet:
         )
         values = np.array(labels, object)
         if known := list(known):
-            exact, loose = (
-                {str(level): level for level in known},
-                pd.Series(known, list(map(folded, known)), object),
-            )
+            exact = {str(level): level for level in known}
+            loose = pd.Series(known, list(map(folded, known)), object)
             loose = loose[~loose.index.duplicated(keep=False)]
             values = np.array(
                 [exact.get(text, loose.get(folded(text), text)) for text in labels], object

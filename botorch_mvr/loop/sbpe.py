@@ -149,9 +149,8 @@ class SBPE:
         """Whether no run is out, and the budget is spent, ``tolerance`` met or nothing left."""
         if len(self._runs.pending):
             return False
-        if self._runs.round == len(self.sizes) or not (
-            self.catalogue.region or self._allowed(self._runs).any()
-        ):
+        exhausted = self.catalogue.region is None and not self._allowed(self._runs).any()
+        if exhausted or self._runs.round == len(self.sizes):
             return True
         tolerance = self.setup.tolerance
         if not len(self._runs.measured) or (tolerance is None and self.setup.assumptions is None):
@@ -180,12 +179,10 @@ class SBPE:
 
     def next_size(self) -> int:
         """Return the number of runs in the round that would open next."""
-        size, listed = self.sizes[self._runs.round], self.catalogue.region is None
-        return (
-            min(size, int((self._allowed(self._runs) > 0).sum()))
-            if self.setup.unique and listed
-            else size
-        )
+        size = self.sizes[self._runs.round]
+        if self.setup.unique and self.catalogue.region is None:
+            return min(size, int(np.count_nonzero(self._allowed(self._runs))))
+        return size
 
     def redraw(self, ids: Rows, fixed: Mapping[int, float]) -> None:
         """Choose pending runs anew, which nobody has started, with these columns fixed."""
@@ -203,17 +200,14 @@ class SBPE:
             )
         allowed = self._allowed(runs)
         allowed *= self.catalogue.matching(fixed)
-        if self.catalogue.region is None and np.count_nonzero(allowed) < (
-            q if self.setup.unique else 1
-        ):
+        needed = q if self.setup.unique else 1
+        if self.catalogue.region is None and np.count_nonzero(allowed) < needed:
             raise ValueError("Too few candidates have the fixed values.")
         with progress(f"round {number}", q) as bar:
-            request = Request(
-                q, allowed, self.setup.unique, len(self.sizes) - number, fixed, bar.update
-            )
-            proposal = self._mode.propose(
-                runs, self._verdict() if len(runs.measured) else None, request
-            )
+            later = len(self.sizes) - number
+            verdict = self._verdict() if len(runs.measured) else None
+            request = Request(q, allowed, self.setup.unique, later, fixed, bar.update)
+            proposal = self._mode.propose(runs, verdict, request)
         if not len(proposal[0]):
             raise ValueError("No point was found that has not been run, and unique=True.")
         if self.catalogue.region:  # It now has more points.

@@ -68,14 +68,10 @@ class Setup:
             raise ValueError("The workers of a RayPool compute on CPUs, so device must be the CPU.")
         if len(choices) > MAX_CANDIDATES:
             raise ValueError(f"The limit is {MAX_CANDIDATES:,} candidates, not {len(choices):,}.")
+        d = choices.shape[1]
         for column in self.cat_dims:
-            if (
-                checks.count("Each of cat_dims", column, least=-choices.shape[1])
-                >= choices.shape[1]
-            ):
-                raise ValueError(
-                    f"cat_dims names column {column}, but the space has only {choices.shape[1]}."
-                )
+            if checks.count("Each of cat_dims", column, least=-d) >= d:
+                raise ValueError(f"cat_dims names column {column}, but the space has only {d}.")
         catalogue = Catalogue(choices, region, self.seed)
         self.check_budget(self.budget, catalogue)
         return catalogue

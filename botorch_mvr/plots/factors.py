@@ -65,9 +65,8 @@ def effects(campaign: Campaign, figure: FigureBase) -> None:
         estimates = _around_best(campaign, pd.DataFrame({name: values}))
         axes.set_title(short(name, 30), fontsize=9)
         if name in campaign.encoding.levels:
-            shown = estimates.sort_values("mean", ascending=campaign.loop.setup.minimize)[:_LEVELS][
-                ::-1
-            ]
+            ranked = estimates.sort_values("mean", ascending=campaign.loop.setup.minimize)
+            shown = ranked[:_LEVELS][::-1]
             levels, ranks = pd.Index(values[shown.index]), np.arange(len(shown))
             seen = levels.get_indexer(runs[name].astype(object))
             colours = np.where(levels == best.row[name], BEST, ESTIMATE).tolist()

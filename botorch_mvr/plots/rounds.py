@@ -18,11 +18,9 @@ def _standings(campaign: Campaign) -> pd.DataFrame:
 @picture(9, 3.4)
 def progress(campaign: Campaign, figure: FigureBase) -> None:
     """Draw the readings, the best estimate and the regret bound, by round."""
-    past, runs, (values, bounds) = (
-        _standings(campaign),
-        campaign.history,
-        figure.subplots(1, 2, sharex=True),
-    )
+    past = _standings(campaign)
+    runs = campaign.history
+    values, bounds = figure.subplots(1, 2, sharex=True)
     spread = np.random.default_rng(0).uniform(-0.2, 0.2, len(runs))
     values.plot(
         runs.iloc[:, -2] + spread,
@@ -79,10 +77,8 @@ def survivors(campaign: Campaign, figure: FigureBase) -> None:
 def leaders(campaign: Campaign, figure: FigureBase) -> None:
     """Draw the best estimates with their intervals and readings."""
     top, runs, axes = campaign.top(LEADERS), campaign.history, figure.subplots()
-    ranks, varying = (
-        np.arange(len(top)),
-        [c for c in campaign.encoding.columns if top[c].nunique() > 1],
-    )
+    ranks = np.arange(len(top))
+    varying = [c for c in campaign.encoding.columns if top[c].nunique() > 1]
     numbers, (mean, lower, upper) = top["candidate"], top.iloc[:, -3:].to_numpy().T
     colours = np.where(numbers == campaign.best().index, BEST, ESTIMATE).tolist()
     axes.hlines(ranks, lower, upper, colours)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from ..loop import SBPE, Best, Prediction, state
 from ..loop.spaces.catalogue import OUTSIDE
@@ -235,19 +233,6 @@ class Campaign:
         """Return the row that each run's labels name, or -1: equal factors cannot tell."""
         given = [name for name in self.labels if name in runs.columns]
         return self._listing.named(runs[given]) if given else None
-
-    def already_added(self, runs: pd.DataFrame) -> NDArray[np.bool_]:
-        """Tell which rows with a result match, one for one, runs that `add` has recorded."""
-        ledger, catalogue = self.loop.ledger, self.loop.catalogue
-        rows = catalogue.find(catalogue.snapped(self.encoding.encode(runs)))
-        values = outcomes(runs[self.target], runs.index)[1]
-        old = ledger[~ledger.asked]
-        earlier = catalogue.find(catalogue.X[catalogue.place[old.rows]])
-        left = Counter(zip(earlier.tolist(), map(repr, old.values.tolist()), strict=True))
-        found = np.zeros(len(runs), bool)
-        for i, key in enumerate(zip(rows.tolist(), map(repr, values.tolist()), strict=True)):
-            found[i], left[key] = left[key] > 0, left[key] - 1
-        return found
 
     def close_round(self) -> None:
         """Stop waiting for the outstanding runs. They use up budget, and can be told later."""

@@ -82,18 +82,14 @@ def test_columns_that_span_decades_are_logged_and_constant_ones_dropped():
 def test_the_default_kernel_is_its_formula_and_selection_on_it_is_exact(small_tiers):
     theta = FAMILY.centre + np.array([0, 0, 0, -1, 2, 1, 2, 0, 0, 0, 0])
     choices = torch.cat([zoo.rand(400, 2), (4 * zoo.rand(400, 1, seed=1)).floor()], -1)
-    at, kernel, v = (
-        Coordinates(as_source(choices), [2], "cpu")(choices, torch.arange(400)),
-        FAMILY.at(theta).kernel,
-        np.exp(theta),
-    )
+    at = Coordinates(as_source(choices), [2], "cpu")(choices, torch.arange(400))
+    kernel = FAMILY.at(theta).kernel
+    v = np.exp(theta)
     gaps = (at[:, None] - at).numpy()
     gaps[..., 2:] = gaps[..., 2:] != 0
     r, w = np.linalg.norm(5**0.5 * gaps / v[:4], axis=-1), np.arange(1, 17) * np.pi / 1.3
-    K, spectrum = (
-        (1 + r + r**2 / 3) * np.exp(-r) + v[6] * (1 - gaps[..., 2]),
-        (3 + (w * v[7]) ** 2) ** -2,
-    )
+    K = (1 + r + r**2 / 3) * np.exp(-r) + v[6] * (1 - gaps[..., 2])
+    spectrum = (3 + (w * v[7]) ** 2) ** -2
     for column in (0, 1):
         waves = np.cos(np.outer(at[:, column].numpy() + 0.15, w))
         K += 2 * v[4 + column] * (waves * spectrum / spectrum.sum()) @ waves.T

@@ -135,10 +135,8 @@ def test_automatic_points_take_in_a_far_observation():
 @pytest.mark.parametrize("target", [5, None, AT[:2]])
 def test_state_loads_across_numbers_of_inducing_points(source, target):
     X, Y = zoo.data(60)
-    saved, loaded = (
-        zoo.fit(SparseGP(X, Y, inducing_points=source)),
-        SparseGP(X, Y, inducing_points=target),
-    )
+    saved = zoo.fit(SparseGP(X, Y, inducing_points=source))
+    loaded = SparseGP(X, Y, inducing_points=target)
     loaded.posterior(AT)
     loaded.load_state_dict(saved.state_dict())
     torch.testing.assert_close(moments(loaded), moments(saved))

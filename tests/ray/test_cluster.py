@@ -62,10 +62,8 @@ def test_a_campaign_file_opens_with_workers_or_without(pool, tmp_path):
 
 
 def test_a_worker_killed_in_mid_round_changes_no_pick(pool, monkeypatch):
-    expected, pids = (
-        select_batch(MODEL, X, 80, unique=True),
-        pool.slices.each(lambda _: os.getpid()),
-    )
+    expected = select_batch(MODEL, X, 80, unique=True)
+    pids = pool.slices.each(lambda _: os.getpid())
     run, calls = pool.crew.run, iter(range(10**6))
 
     def run_with_a_kill(call):

@@ -113,9 +113,8 @@ class CertifiedMode:
         self._catalogue, self._assumptions = catalogue, assumptions
         self._rounds, self._off_grid = rounds, off_grid
         self._kernel, self._device = assumptions.kernel_on(device), device
-        self._analysed: list[
-            tuple[bytes, Certificate]
-        ] = []  # Each round's results, and the upshot.
+        # Each round's results, and the upshot.
+        self._analysed: list[tuple[bytes, Certificate]] = []
 
     @property
     def _X(self) -> Matrix:
@@ -126,9 +125,8 @@ class CertifiedMode:
         """Return the next round's rows."""
         alive = self._certificate(runs).alive
         design = self._round(runs.round + 1, alive).design
-        return alive[
-            design(request.q, request.allowed[alive], request.unique, request.report)
-        ], None
+        picks = design(request.q, request.allowed[alive], request.unique, request.report)
+        return alive[picks], None
 
     @torch.no_grad()
     def analyse(self, runs: Ledger) -> Certificate:
@@ -149,10 +147,8 @@ class CertifiedMode:
         note = (
             f"Proved: holds with probability {1 - self._assumptions.delta:g} under the assumptions"
         )
-        failed, added = (
-            np.count_nonzero(runs.asked & (runs.skipped | runs.told & np.isnan(runs.values))),
-            np.count_nonzero(~runs.asked),
-        )
+        failed = np.count_nonzero(runs.asked & (runs.skipped | runs.told & np.isnan(runs.values)))
+        added = np.count_nonzero(~runs.asked)
         if failed:
             note += f", if the {failed} failed or skipped runs were not lost because of their noise"
         return (
@@ -197,10 +193,8 @@ class CertifiedMode:
         estimator = this.estimator(self._X, Readings.merge(part.rows, y))
         reason = contradiction(self._assumptions, estimator, part.rows, y, part.noise)
         if reason:
-            everyone, note = (
-                np.arange(self._catalogue.listed),
-                f"The certificate is withdrawn: {reason}.",
-            )
+            everyone = np.arange(self._catalogue.listed)
+            note = f"The certificate is withdrawn: {reason}."
             return Certificate(old.assumptions, old.X, everyone, basis="withdrawn", note=note)
         result, rounds = this.eliminate(estimator), (*old.rounds, (estimator, this.value_risk))
         new = replace(old, alive=old.alive[result.kept], rounds=rounds)

@@ -77,11 +77,9 @@ class DefaultFamily:
 
     def loss(self, theta: Floats, X: Tensor, readings: Readings) -> tuple[float, Floats]:
         """Return the negative log posterior density of theta, and its gradient."""
-        (kernel, rates), scale, noise = (
-            self._kernel(theta),
-            math.exp(theta[-3]),
-            math.exp(theta[-2]),
-        )
+        kernel, rates = self._kernel(theta)
+        scale = math.exp(theta[-3])
+        noise = math.exp(theta[-2])
         joint, features = kernel.joint, kernel.joint.embed(X)
         waves = cosines(X[:, : self._numeric], self._cosines).mul_(kernel.waves.flatten().sqrt())
         squared = joint.numeric_distances(features, features)
@@ -113,9 +111,8 @@ class DefaultFamily:
         # The scatter among replicates tells of the noise alone.
         spare, misfit = (readings.runs - 1) @ (readings.learned > 0), readings.scatter.sum() / noise
         gradient[-2] += 0.5 * (spare - misfit)
-        return 0.5 * (pull @ (theta - self.centre) + spare * theta[-2] + misfit) - float(
-            value
-        ), gradient
+        penalty = 0.5 * (pull @ (theta - self.centre) + spare * theta[-2] + misfit)
+        return penalty - float(value), gradient
 
     def fitted(self, X: Tensor, readings: Readings) -> Prior:
         """Return the most probable member, found by L-BFGS."""

@@ -94,10 +94,8 @@ class LearnedMode:
         modeller, warp = self._modeller(X), Warp.fit(measured.values)
         at = Streamed(X, modeller.coordinates)[:] if region else matrix_of(X, modeller.coordinates)
         noise = measured.noise * warp.slope(measured.values) ** 2
-        surrogate, success = (
-            modeller.fit(at, measured.rows, warp(measured.values), noise),
-            Success(),
-        )
+        surrogate = modeller.fit(at, measured.rows, warp(measured.values), noise)
+        success = Success()
         if len(runs.failed):
             rows = np.flatnonzero(is_open)
             success = Success.fit(modeller, at, told, rows[:: len(rows) // _SAMPLE + 1])

@@ -37,9 +37,8 @@ def scout(
     for _ in range(_GENERATIONS):
         weights = field.weights(Survey.of_one(field).level(1, 1))
         # Drawn in proportion to their scores squared: the very top would all be near one peak.
-        few = np.argsort(-((weights * field.variance) ** 2) / rng.exponential(size=len(weights)))[
-            :_DRAWN
-        ]
+        priority = (weights * field.variance) ** 2 / rng.exponential(size=len(weights))
+        few = np.argsort(-priority)[:_DRAWN]
         parents = np.concatenate(
             [
                 few[pick(field.at[few], weights[few], trial, field.variance[few])],
