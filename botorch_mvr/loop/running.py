@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+import time
 import warnings
 from collections.abc import Callable, Generator
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, wait
 from contextlib import closing
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
@@ -24,6 +25,8 @@ Outcomes = dict[int, float | BaseException]
 
 # These say nothing about a run, so it stays outstanding.
 _MISHAPS = (BrokenExecutor, CancelledError, KeyboardInterrupt)
+_TOO_MANY_FOR_CHANCE = 4  # Runs of one round that all raise.
+_PAUSE = 4  # Results gather for this many times as long as the last save took.
 
 
 @runtime_checkable
@@ -45,7 +48,7 @@ def run_to_the_end(
         raise TypeError(f"save must be a Checkpoint, as in save=Checkpoint({str(saver)!r}).")
     if saver:
         saver.resume(loop)
-    save = saver.save if saver else lambda _: None
+    save, worked = saver.save if saver else lambda _: None, False
     with progress("runs", loop.budget) as bar:
 
         def record(ids: Any, values: Any) -> None:
@@ -59,9 +62,10 @@ def run_to_the_end(
             if executor is None:
                 record(batch.ids, objective(batch.X))
                 continue
-            works = len(loop.ledger.measured) > 0
-            with closing(_arrivals(objective, batch, executor, works)) as arrivals:
+            trusted = worked and len(batch) < _TOO_MANY_FOR_CHANCE
+            with closing(_arrivals(objective, batch, executor, trusted)) as arrivals:
                 for outcomes in arrivals:
+                    worked = worked or any(map(_is_value, outcomes.values()))
                     loop.errors |= {r: e for r, e in outcomes.items() if not isinstance(e, float)}
                     values = [v if isinstance(v, float) else math.nan for v in outcomes.values()]
                     record(list(outcomes), values)
@@ -73,33 +77,37 @@ def run_to_the_end(
 
 
 def _arrivals(
-    objective: Callable[[Tensor], Any], batch: Batch, executor: Executor, works: bool
+    objective: Callable[[Tensor], Any], batch: Batch, executor: Executor, trusted: bool
 ) -> Generator[Outcomes, None, None]:
     """Yield the runs that have ended since the last time.
 
-    Unless the objective is known to work, failures are held back until some run gives a value. If
-    none does, the fault is the objective's, and must not use up the budget.
+    Unless the objective is trusted, exceptions are held back until some run gives a value. If none
+    does, the fault is the objective's, and must not use up the budget.
     """
     runs: dict[Future[Any], int] = {}
     ended: SimpleQueue[Future[Any]] = SimpleQueue()
     outcomes: Outcomes = {}
-    mishap = None
+    mishap, pause = None, 0.0
     try:
         for run, x in zip(batch.ids.tolist(), batch.X, strict=True):
             future = executor.submit(objective, x[None].clone())
             runs[future] = run
             future.add_done_callback(ended.put)
         while runs:
+            if pause > 0.01:
+                wait(runs, pause)
             for future in [ended.get(), *(ended.get() for _ in range(ended.qsize()))]:
                 run, outcome = runs.pop(future), _outcome(future)
                 if isinstance(outcome, _MISHAPS):
                     mishap = outcome
                 else:
                     outcomes[run] = outcome
-            works = works or any(isinstance(outcome, float) for outcome in outcomes.values())
-            if works and outcomes:
-                yield outcomes
-                outcomes = {}
+            trusted = trusted or any(map(_is_value, outcomes.values()))
+            ready = [run for run, o in outcomes.items() if trusted or isinstance(o, float)]
+            start = time.monotonic()
+            if ready:
+                yield {run: outcomes.pop(run) for run in ready}
+            pause = _PAUSE * (time.monotonic() - start)
     finally:
         for future in runs:
             future.cancel()
@@ -108,9 +116,13 @@ def _arrivals(
     for error in outcomes.values():
         assert isinstance(error, BaseException)
         raise RuntimeError(
-            f"The objective raised {error!r} on every run so far, so none was recorded. If they "
-            "all did fail, tell them as NaN."
+            f"No run of this round gave a value, and {len(outcomes)} raised, as in {error!r}. "
+            "Those stay outstanding; if they really did fail, tell them as NaN."
         ) from error
+
+
+def _is_value(outcome: float | BaseException) -> bool:
+    return isinstance(outcome, float) and not math.isnan(outcome)
 
 
 def _outcome(future: Future[Any]) -> float | BaseException:

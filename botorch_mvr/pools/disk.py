@@ -31,9 +31,9 @@ class DiskPool(Source):
 
     Args:
         files: A ``.npy`` file, a ``numpy.memmap``, a Parquet file, a list of Parquet files, or a
-            folder of them, which are taken in the order of their names.
-        columns: The Parquet columns that are features; by default all but the ``labels``. A column
-            may hold numbers, or lists or bytes of one length.
+            folder, whose files are taken in the order of their names.
+        columns: The Parquet columns that are features; by default all but the ``labels`` and
+            pandas' index. A column may hold numbers, or lists or bytes of one length.
         labels: Parquet columns, such as IDs, that `Campaign` shows on plates.
         without: Parquet columns to pass over, if there are such.
         bits: Each stored byte is eight features, as ``numpy.packbits`` makes them.
@@ -56,6 +56,7 @@ class DiskPool(Source):
         self._stored: Source
         self._fingerprint = ""
         self.paths = self.files(files)
+        self._opened = self._stamps()
         if isinstance(files, np.memmap) or self.paths[0].suffix == ".npy":
             if len(self.paths) > 1 or columns is not None or labels:
                 raise ValueError("Several files, columns and labels are for Parquet, not NumPy.")
@@ -67,7 +68,11 @@ class DiskPool(Source):
             self.table = ParquetFiles(self.paths)
             if unknown := set(labels) - set(self.table.types):
                 raise ValueError(f"labels names {unknown.pop()!r}, which is no column of the pool.")
-            others = [name for name in self.table.types if name not in [*labels, *without]]
+            others = [
+                name
+                for name in self.table.types
+                if name not in [*labels, *without, *self.table.index]
+            ]
             self.columns = others if columns is None else list(columns)
             if not self.columns:
                 raise ValueError(f"{self.paths[0]} has no column of features.")
@@ -81,8 +86,15 @@ class DiskPool(Source):
         self.names = [k if n == 1 else f"{k}{i}" for k, n in widths.items() for i in range(n)]
 
     def read(self, rows: Rows) -> Array:
-        """Return these rows."""
+        """Return these rows, unless the files have changed: old maps of them could even crash."""
+        if self._stamps() != self._opened:
+            if not self._fingerprint or self.fingerprint(self.paths) != self._fingerprint:
+                raise ValueError(f"The pool {self.paths[0]} has changed since it was opened.")
+            self._opened = self._stamps()
         return self._stored.read(rows)
+
+    def _stamps(self) -> list[tuple[int, int]]:
+        return [(about.st_size, about.st_mtime_ns) for about in map(Path.stat, self.paths)]
 
     def part(self, span: slice) -> Source:
         """Return adjacent rows."""
@@ -91,13 +103,15 @@ class DiskPool(Source):
     @cached_property
     def reference(self) -> dict[str, Any]:
         """The files, how they are read, and their SHA-256 when this was first asked for."""
+        self[:0]  # Refuses files that have changed.
+        self._fingerprint = self._fingerprint or self.fingerprint(self.paths)
         return {
             "paths": list(map(str, self.paths)),
             "layout": getattr(getattr(self._stored, "packed", self._stored), "layout", None),
             "columns": self.columns,
             "labels": self.labels,
             "bits": self.bits,
-            "fingerprint": self._fingerprint or self.fingerprint(self.paths),
+            "fingerprint": self._fingerprint,
         }
 
     @classmethod
@@ -124,7 +138,7 @@ class DiskPool(Source):
             for file in (sorted(path.glob("[!._]*.parquet")) if path.is_dir() else [path])
         ]
         if not found:
-            raise ValueError(f"There is no Parquet file in {paths[0]}.")
+            raise ValueError(f"There is no Parquet file in {paths[0]}; subfolders are not read.")
         for path in found:
             if not path.is_file():
                 raise FileNotFoundError(f"There is no pool file {path}.")

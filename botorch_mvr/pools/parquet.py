@@ -54,7 +54,8 @@ class ParquetFiles:
     """The rows of files with the same columns.
 
     Attributes:
-        types: The type of each column, but for an index that pandas stored.
+        types: The type of each column, but for an unnamed index that pandas stored.
+        index: The columns of a named one.
     """
 
     def __init__(self, paths: Sequence[Path]) -> None:
@@ -66,7 +67,8 @@ class ParquetFiles:
             types = {f.name: f.type for f in schema if not f.name.startswith("__index_level_")}
             if self.types and types != self.types:
                 raise ValueError(f"{path} has other columns or types than {paths[0]}.")
-            self.types = types
+            self.types, stored = types, (schema.pandas_metadata or {}).get("index_columns", ())
+            self.index = [name for name in types if name in stored]
             for number in range(about.num_row_groups):
                 if rows := about.row_group(number).num_rows:
                     self._groups.append(Group(path, number, first, rows))
@@ -124,16 +126,15 @@ class ParquetFiles:
         empty = pa.schema({name: self.types[name] for name in columns}).empty_table()
         return (pa.Table.from_batches(found) if found else empty).take(order)
 
-    def find(self, column: str, texts: list[str]) -> Rows:
-        """Return the first row in which a column reads as each text, or -1."""
-        found, first = dict[str, int](), 0
+    def alike(self, column: str, texts: list[str]) -> Rows:
+        """Return the rows in which a column reads as one of these texts."""
+        found, first, wanted = [], 0, pa.array(texts, pa.string())
         for group in self._groups:
             for start, batch in group.batches([column]):
-                cells = batch[column].cast(pa.string())
-                for row in pc.indices_nonzero(pc.is_in(cells, pa.array(texts))).to_pylist():
-                    found.setdefault(cells[row].as_py(), first + start + row)
+                matches = pc.is_in(batch[column].cast(pa.string()), wanted)
+                found.append(first + start + np.flatnonzero(matches))
             first += group.rows
-        return np.array([found.get(text, -1) for text in texts], np.intp)
+        return np.concatenate(found)
 
 
 class Decoded(Source):

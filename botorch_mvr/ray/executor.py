@@ -1,6 +1,7 @@
 """Ray tasks behind the interface of ``concurrent.futures``."""
 
 from collections.abc import Callable
+from concurrent import futures
 from concurrent.futures import BrokenExecutor, Executor, Future
 from typing import Any, TypeVar
 
@@ -22,9 +23,12 @@ class RayExecutor(Executor):
     def __init__(self, *, address: str | None = None, **options: Any) -> None:
         connect(address)
         self._task = ray.remote(lambda call, a, k: call(*a, **k)).options(**options)
+        self._running, self._closed = set[Future[Any]](), False
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         """Start a task. Cancelling its future cancels it."""
+        if self._closed:
+            raise RuntimeError("cannot schedule new futures after shutdown")
         task, future = self._task.remote(fn, args, kwargs), Future[T]()
 
         def settle(done: Future[T]) -> None:
@@ -35,9 +39,21 @@ class RayExecutor(Executor):
                 future.set_result(done.result())
             elif isinstance(error, ray.exceptions.RayTaskError):
                 future.set_exception(error.cause)
+            elif isinstance(error, ray.exceptions.WorkerCrashedError):  # On every retry.
+                future.set_exception(error)
             else:
                 future.set_exception(BrokenExecutor(f"Ray lost the run: {error}"))
 
         future.add_done_callback(lambda _: future.cancelled() and ray.cancel(task))
+        self._running.add(future)
+        future.add_done_callback(self._running.discard)
         task.future().add_done_callback(settle)
         return future
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """Take no more tasks, and wait for the others or cancel them. Ray goes on running."""
+        self._closed = True
+        for future in list(self._running) if cancel_futures else ():
+            future.cancel()
+        if wait:
+            futures.wait(list(self._running))

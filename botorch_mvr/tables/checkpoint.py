@@ -16,7 +16,7 @@ from .listing import OnDisk
 class Checkpoint:
     """The file for ``SBPE.run(objective, save=Checkpoint(path))``.
 
-    It is a campaign file, with the target ``y``; `Campaign.load` and the commands open it too.
+    It is a campaign file, with the target ``y`` if that name is free; `Campaign.load` opens it.
     """
 
     def __init__(self, path: str | PathLike[str]) -> None:
@@ -38,7 +38,7 @@ class Checkpoint:
 
 
 def _saved(loop: SBPE) -> store.Saved:
-    pool, settings = loop.catalogue.pool, state.settings_of(loop) | {"target": "y"}
+    pool, settings = loop.catalogue.pool, state.settings_of(loop)
     if isinstance(pool.stored, DiskPool):
         listing = OnDisk(pool)
         names, table, settings = listing.pool.names, listing.table, settings | listing.settings
@@ -46,5 +46,8 @@ def _saved(loop: SBPE) -> store.Saved:
         names = [f"x{column}" for column in range(pool.shape[1])]
         rows = loop.catalogue.place[: len(pool) * loop.setup.lists_choices]
         table = pd.DataFrame(loop.catalogue.X[rows], columns=names)
+    settings["target"] = "y"
+    while settings["target"] in table.columns:
+        settings["target"] += "_"
     progress: dict[str, Any] = dict(state.progress_of(loop), corrections=[], units=[])
     return store.Saved(table, Encoding(list(names), {}, []), settings, progress, loop.ledger)

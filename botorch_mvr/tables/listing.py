@@ -72,9 +72,10 @@ class OnDisk:
         if isinstance(given, Source):
             listing = cls(given)
         else:
-            paths = DiskPool.files(given) if given is not None else _found(reference, folder)
-            if DiskPool.fingerprint(paths) != reference["fingerprint"]:
-                raise ValueError(_CHANGED.format(paths[0]))
+            places = _places(reference, folder) if given is None else [DiskPool.files(given)]
+            same = (p for p in places if DiskPool.fingerprint(p) == reference["fingerprint"])
+            if (paths := next(same, None)) is None:
+                raise ValueError(_CHANGED.format(places[0][0]))
             listing = cls(DiskPool.referred_to(reference, paths))
         if listing.pool.reference | {"paths": None} != reference | {"paths": None}:
             raise ValueError(_CHANGED.format(listing.pool.paths[0]))
@@ -89,21 +90,27 @@ class OnDisk:
         pool = self.pool
         table = pd.DataFrame(pool[numbers], columns=pool.names)
         if pool.table is not None and pool.labels:
-            table = pd.concat([pool.table.cells(numbers, pool.labels).to_pandas(), table], axis=1)
+            labels = pool.table.cells(numbers, pool.labels).to_pandas(ignore_metadata=True)
+            table = pd.concat([labels, table], axis=1)
         return table.set_axis(numbers)
 
     def named(self, labels: pd.DataFrame) -> Rows:
-        """Return the first row that has each row's first label, or -1."""
+        """Return the first row that has each row of labels, or -1."""
         assert self.pool.table is not None
-        return self.pool.table.find(labels.columns[0], labels.iloc[:, 0].astype(str).tolist())
+        finest = labels[labels.nunique().idxmax()]
+        rows = self.pool.table.alike(str(finest.name), finest.astype(str).tolist())
+        cells = self.pool.table.cells(rows, list(labels.columns)).to_pandas(ignore_metadata=True)
+        return np.append(rows, -1)[InTable(cells).named(labels)]
 
 
 _CHANGED = "its pool {} has changed since the campaign began; put the original back"
 
 
-def _found(reference: dict[str, Any], folder: Path) -> list[Path]:
+def _places(reference: dict[str, Any], folder: Path) -> list[list[Path]]:
+    """Return the files that may be the pool: in ``folder``, or where they were."""
     was = list(map(Path, reference["paths"]))
-    for paths in (was, *([folder.joinpath(*p.parts[-n:]) for p in was] for n in (1, 2))):
-        if all(path.is_file() for path in paths):
-            return paths
-    raise ValueError(f"its pool {was[0]} is missing; put it back, or beside the campaign file")
+    beside = ([folder.joinpath(*path.parts[-depth:]) for path in was] for depth in (1, 2))
+    places = [paths for paths in (*beside, was) if all(path.is_file() for path in paths)]
+    if not places:
+        raise ValueError(f"its pool {was[0]} is missing; put it back, or beside the campaign file")
+    return places

@@ -4,6 +4,7 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolEx
 from multiprocessing import get_context
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -49,7 +50,11 @@ def test_a_run_that_raises_has_failed():
 @pytest.mark.parametrize("objective", [lambda x: 1 / 0, lambda x: x, lambda x: np.inf])
 def test_an_objective_that_never_works_spends_no_budget(objective):
     loop = new()
-    with ThreadPoolExecutor(2) as executor, pytest.raises(RuntimeError, match="on every run"):
+    loop.add(X[:3], bowl(X[:3]))
+    with (
+        ThreadPoolExecutor(2) as executor,
+        pytest.raises(RuntimeError, match="No run of this round"),
+    ):
         loop.run(objective, executor=executor)
     assert len(loop.ledger.pending) == 8
 
@@ -98,3 +103,17 @@ def test_a_checkpoint_of_another_run_is_left_alone(tmp_path):
     with pytest.raises(TypeError, match="Checkpoint"):
         new().run(bowl, save=save.path)
     assert save.path.read_bytes() == before
+
+
+def test_an_objective_that_breaks_later_loses_no_round():
+    loop, calls = new(), iter(range(99))
+    with ThreadPoolExecutor(1) as executor, pytest.raises(RuntimeError, match="6 raised"):
+        loop.run(lambda x: [*[1.0] * 8, np.nan, np.nan][next(calls)], executor=executor)
+    assert (len(loop.ledger.failed), len(loop.ledger.pending)) == (2, 6)
+
+
+def test_a_feature_named_y_is_not_taken_for_the_outcome(tmp_path):
+    pd.DataFrame(X.numpy(), columns=["x", "y"]).to_parquet(tmp_path / "p.parquet")
+    new(choices=tmp_path / "p.parquet").run(bowl, save=Checkpoint(tmp_path / "run.db"))
+    runs = Campaign.load(tmp_path / "run.db").history
+    assert runs["y_"].tolist() == bowl(torch.tensor(runs[["x", "y"]].to_numpy())).tolist()

@@ -95,3 +95,10 @@ def test_runs_are_evaluated_on_ray_while_a_pool_is_open(pool):
         loop.run(lambda x: 1 / 0 if x[0, 0] > 0.7 else x[0, 1], executor=RayExecutor())
     points = X[loop.ledger.rows]
     np.testing.assert_equal(loop.ledger.values, np.where(points[:, 0] > 0.7, np.nan, points[:, 1]))
+
+
+def test_the_executor_waits_at_its_end_and_a_crash_is_the_runs_own(pool):
+    with RayExecutor(max_retries=0) as executor:
+        crash, fine = executor.submit(os._exit, 1), executor.submit(pow, 2, exp=3)
+    assert isinstance(crash.exception(0), ray.exceptions.WorkerCrashedError)
+    assert fine.result(0) == 8

@@ -41,22 +41,45 @@ def test_a_saved_campaign_on_parquet_equals_one_on_the_table(small_slices):
     assert plots.overview(resumed).axes
 
 
-def test_an_added_run_finds_its_row_by_label():
-    pd.concat([TABLE, TABLE.assign(name=TABLE["name"] + "b")]).to_parquet("twice.parquet")
-    campaign = Campaign("twice.parquet", labels=["name"], **OPTIONS)
-    campaign.add(pd.concat([TABLE[7:8].assign(name="=m7b"), TABLE[8:9]]))
-    assert campaign.history["candidate"].tolist() == [607, 8]
+def test_an_added_run_finds_its_row_by_all_its_labels():
+    table = pd.concat([TABLE.assign(shelf="A"), TABLE.assign(shelf="B")])
+    table.set_index("name").to_parquet("twice.parquet")
+    campaign = Campaign("twice.parquet", labels=["name", "shelf"], **OPTIONS)
+    campaign.add(table[:2].assign(y=np.nan))
+    campaign.add(table.iloc[[607, 8]])
+    assert campaign.history[["candidate", "name"]].to_numpy().tolist() == [[607, "=m7"], [8, "=m8"]]
+
+
+def test_an_index_is_no_feature():
+    TABLE[["a", "b"]].set_axis(pd.Index(np.arange(600) ** 2, name="id")).to_parquet("p.parquet")
+    assert DiskPool("p.parquet").names == ["a", "b"]
+
+
+def test_an_open_pool_that_is_overwritten_is_refused_and_a_copy_beside_the_file_is_used():
+    campaign = Campaign("pool.npy", **OPTIONS)
+    step(campaign)
+    Path("copy").mkdir()
+    campaign.save("copy/c.db")
+    shutil.copy("pool.npy", "copy")
+    np.save("pool.npy", np.zeros((2, 2)))
+    with pytest.raises(ValueError, match="has changed"):
+        campaign.ask()
+    shutil.copy("copy/pool.npy", ".")
+    plate = campaign.ask()
+    np.save("pool.npy", np.zeros((2, 2)))
+    pd.testing.assert_frame_equal(Campaign.load("copy/c.db").ask(), plate)
 
 
 def test_a_changed_pool_is_refused_and_a_moved_one_found():
     campaign = Campaign(np.load("pool.npy", mmap_mode="r"), **OPTIONS)
     step(campaign)
     Path("away").mkdir()
+    best = campaign.best().index
     campaign.save("away/c.db")
     shutil.move("pool.npy", "other.npy")
     with pytest.raises(ValueError, match=r"pool\.npy is missing"):
         Campaign.load("away/c.db")
-    assert Campaign.load("away/c.db", pool="other.npy").best().index == campaign.best().index
+    assert Campaign.load("away/c.db", pool="other.npy").best().index == best
     with pytest.raises(ValueError, match="has changed"):
         Campaign.load("away/c.db", pool=DiskPool("pool.parquet", columns=["a", "b"]))
     shutil.move("other.npy", "away/pool.npy")
