@@ -9,6 +9,10 @@ from torch import Tensor
 CHUNK = 2**20
 """Entries in one slab of kernel values: few enough to stay in the processor's cache."""
 
+# glibc keeps freed memory only up to twice the largest block that it has seen freed (mallopt(3)).
+# Without this untouched one, each slab's temporaries go back to the system and are faulted in anew.
+torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")
+
 
 def chunks(rows: int, width: int) -> Iterator[slice]:
     """Cut ``rows`` rows of ``width`` entries into slabs that matrix products run fast on."""

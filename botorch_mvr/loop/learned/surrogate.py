@@ -56,11 +56,10 @@ class Surrogate:
 
     def predict(self, X: Matrix) -> tuple[Floats, Floats]:
         """Return the mean and variance of the true value at each point."""
-        parts = [
-            self.covariance.moments(self.prior.kernel.embed(X[chunk]), self.coefficients)
-            for chunk in chunks(len(X), max(len(self.coefficients), X.shape[1]))
-        ]
-        mean, variance = (torch.cat(part).cpu().numpy() for part in zip(*parts, strict=True))
+        mean, variance = moments = np.empty((2, len(X)))
+        for chunk in chunks(len(X), max(len(self.coefficients), X.shape[1])):
+            found = self.covariance.moments(self.prior.kernel.embed(X[chunk]), self.coefficients)
+            moments[:, chunk] = torch.stack(found).cpu().numpy()
         return mean + self.prior.mean, np.maximum(variance, 1e-14)
 
 
