@@ -40,6 +40,9 @@ def campaign(pool):
     return loop.ledger.rows.tolist()
 
 
+NAMES = {pick: "`select_batch`", campaign: "`SBPE`, 4 rounds"}
+
+
 def measured(work, file, in_memory):
     pool = np.load(file) if in_memory else file
     work(np.random.default_rng(0).random((500, D)))  # Imports.
@@ -50,50 +53,53 @@ def sizes(folder, powers):
     header("Work", "Pool", "From", "Time", "For each candidate", "Memory", "Same picks")
     for size in (10**power for power in powers):
         file = write_pool(folder, size)
-        forms = {".npy": file}
+        cases = [(pick, ".npy", file)]
         if size <= 10**7:
-            pd.DataFrame(np.load(file)).rename(columns=str).to_parquet(file.with_suffix(".parquet"))
-            forms = {"memory": file, **forms, "Parquet": file.with_suffix(".parquet")}
-        for work, name in ((pick, "`select_batch`"), (campaign, "`SBPE`, 4 rounds")):
-            results = []
-            for form, path in list(forms.items()) if work is pick else [(".npy", file)]:
-                seconds, memory, picks = in_fresh_process(measured, work, path, form == "memory")
-                same = ("yes" if picks == results[0] else "NO") if results else ""
-                each = f"{1e6 * seconds / size:.2f} µs"
-                row(name, f"{size:,}", form, f"{seconds:.1f} s", each, f"{memory:.0f} MiB", same)
-                results.append(picks)
+            table = file.with_suffix(".parquet")
+            pd.DataFrame(np.load(file)).rename(columns=str).to_parquet(table)
+            cases += [(pick, "memory", file), (pick, "Parquet", table), (campaign, ".npy", file)]
+        for work, form, path in cases:
+            seconds, memory, picks = in_fresh_process(measured, work, path, form == "memory")
+            if form == ".npy":
+                expected, same = picks, ""
+            else:
+                same = "yes" if picks == expected else "NO"
+            cost = f"{seconds:.1f} s", f"{1e6 * seconds / size:.2f} µs", f"{memory:.0f} MiB"
+            row(NAMES[work], f"{size:,}", form, *cost, same)
 
 
-def workers(folder, size):
+def workers(folder, size, works):
     from botorch_mvr.ray import RayPool
 
     file = write_pool(folder, size)
-    expected = {work: work(file) for work in (pick, campaign)}
+    expected = {work: work(file) for work in works}
     torch.set_num_threads(1)
     header("Work", "Workers", "Time", "Messages", "Bytes", "Same picks")
     with loopback_cluster(2) as cluster:
         for count in (1, 2):
             with RayPool(file, workers=count, address=cluster.address) as pool:
                 _ = pool.limits  # The workers start, and check their slices.
-                for work, name in ((pick, "`select_batch`"), (campaign, "`SBPE`, 4 rounds")):
+                for work in expected:
                     before = pool.traffic
                     seconds, picks = timed(lambda work=work, pool=pool: work(pool))
                     messages = pool.traffic.messages - before.messages
                     sent = f"{(pool.traffic.bytes - before.bytes) / 1e6:.1f} MB"
                     same = "yes" if picks == expected[work] else "NO"
-                    row(name, count, f"{seconds:.1f} s", messages, sent, same)
+                    row(NAMES[work], count, f"{seconds:.1f} s", messages, sent, same)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["sizes", "workers"])
     parser.add_argument("--powers", type=int, nargs="+", help="of ten, for the pool's size")
+    parser.add_argument("--loop", action="store_true", help="also run SBPE on the workers")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if args.part == "sizes":
             sizes(Path(folder), args.powers or [6, 7, 8])
         else:
-            workers(Path(folder), 10 ** (args.powers or [7])[0])
+            works = list(NAMES) if args.loop else [pick]
+            workers(Path(folder), 10 ** (args.powers or [7])[0], works)
 
 
 if __name__ == "__main__":
