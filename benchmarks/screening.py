@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 
 from botorch_mvr import SBPE, select_batch
+from botorch_mvr.numerics.shards import offered_share
 
 from .cluster import loopback_cluster
 from .harness import header, in_fresh_process, row, timed, with_peak_memory
@@ -74,6 +75,7 @@ def workers(folder, size, works):
     file = write_pool(folder, size)
     expected = {work: work(file) for work in works}
     torch.set_num_threads(1)
+    costs = {}
     header("Work", "Workers", "Time", "Messages", "Bytes", "Same picks")
     with loopback_cluster(2) as cluster:
         for count in (1, 2):
@@ -86,6 +88,19 @@ def workers(folder, size, works):
                     sent = f"{(pool.traffic.bytes - before.bytes) / 1e6:.1f} MB"
                     same = "yes" if picks == expected[work] else "NO"
                     row(NAMES[work], count, f"{seconds:.1f} s", messages, sent, same)
+                    if work is pick:
+                        costs[count] = seconds, messages, pool.traffic.bytes - before.bytes
+    estimate(size, *costs[1])
+
+
+def estimate(size, seconds, messages, sent, larger=10**9, count=100):
+    """Scale one worker's round up, if it takes as many exchanges and no core is slower."""
+    growth = larger * offered_share(larger, D) / (size * offered_share(size, D))
+    print(
+        f"\nAn estimate, not a measurement, for {larger:,} candidates on {count} workers: "
+        f"{seconds * larger / count / size:.0f} s of work each, {messages * count:,} messages "
+        f"and {sent * growth / 1e6:.0f} MB."
+    )
 
 
 def main():

@@ -138,6 +138,11 @@ def _offer(part: Slice, pool: ExactPool, weights: Floats, share: float, thorough
     return Offer(part.first + rows, rows_of(part.X, rows), *known, Rivals.outside(rows, scores))
 
 
+def offered_share(size: int, width: int) -> float:
+    """Return the share of a pool's rows that are offered in one exchange."""
+    return min(_OFFERED_SHARE, _MOST_OFFERED / size, _OFFERED_ENTRIES / width / size)
+
+
 def sharded_greedy(
     covariance: Covariance,
     candidates: Candidates,
@@ -147,9 +152,8 @@ def sharded_greedy(
     unique: bool,
 ) -> Iterator[Rows]:
     """Yield the picks of `greedy` over all ``candidates``, which are not read here."""
-    noise_at, (size, width) = candidates.noise_at, candidates.X.shape
+    noise_at, share = candidates.noise_at, offered_share(*candidates.X.shape)
     shards = slices.regroup(lambda own: [Shard(own, covariance, noise_at, heaviest, unique)])
-    share = min(_OFFERED_SHARE, _MOST_OFFERED / size, _OFFERED_ENTRIES / width / size)
     history, picks, thorough = History(covariance), list[tuple[Rows, Tensor]](), False
     while q > 0:
         ask = partial(Shard.offer, picks=picks, share=share, thorough=thorough)
