@@ -113,3 +113,19 @@ def test_a_text_factor_of_a_pool_is_not_dropped_in_silence():
         "init", "c.db", "--candidates", "t.parquet", "--on-disk", "--target", "y", "--budget", 8
     )
     assert "solvent is not numeric" in result.stderr
+
+
+def packed_pool():
+    Path("pool.bin").write_bytes(bytes(range(200)))
+    return DiskPool(np.memmap("pool.bin", np.uint8, "r", shape=(100, 2)), bits=True)
+
+
+def test_a_version_1_file_on_a_pool_opens_whole():
+    pool = packed_pool()
+    shutil.copy(Path(__file__).with_name("saved") / "pool-v1.sqlite", "c.db")
+    campaign = Campaign.load("c.db")
+    runs = campaign.history
+    assert runs["status"].tolist() == ["measured"] * 8 + ["pending"] * 8
+    assert runs["y"][:8].tolist() == (runs["candidate"][:8] / 8).tolist()
+    assert runs[pool.names].to_numpy().tolist() == pool[runs["candidate"].to_numpy()].tolist()
+    assert campaign.loop.setup.top_k == 5
