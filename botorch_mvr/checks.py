@@ -49,6 +49,11 @@ def positions(name: str, values: Any) -> NDArray[np.float64]:
     return column(name, values)
 
 
+def in_range(numbers: NDArray[np.float64], size: int) -> NDArray[np.bool_]:
+    """Tell which numbers are in ``range(size)``."""
+    return (numbers == np.floor(numbers)) & (numbers >= 0) & (numbers < size)
+
+
 def points(
     name: str, X: Any, columns: int | None = None, *, may_be_empty: bool = False
 ) -> "Tensor":

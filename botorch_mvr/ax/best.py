@@ -67,9 +67,9 @@ class RegretBoundStopping(BaseGlobalStoppingStrategy):
     def _should_stop_optimization(self, experiment: Experiment) -> tuple[bool, str]:
         node = _node(self._strategy)
         assert node is not None
-        ledger = node.follower(experiment).loop.ledger
-        ready = len(ledger.measured) and not len(ledger.pending)
-        bound = _best(experiment, self._strategy).regret_bound if ready else math.inf
+        loop = node.follower(experiment).loop
+        ready = len(loop.ledger.measured) and not len(loop.ledger.pending)
+        bound = loop.best(measured=True).regret_bound if ready else math.inf
         return bound <= self.tolerance, f"The regret bound is {bound:.4g}."
 
 

@@ -23,13 +23,15 @@ def ask(
     skip: Annotated[int, typer.Option(min=0, help="Pass over the first outstanding runs.")] = 0,
 ) -> None:
     """Write the outstanding runs as a plate. If there are none, open the next round."""
+    import pandas as pd
+
     from ..files.plates import is_blank_plate, with_repeats
     from ..files.writing import as_bytes, check_free
     from ..tables import Campaign
 
     with Campaign.edit(state) as campaign:
         if out:
-            as_bytes(campaign.history.head(0), out.name)  # Refuses an unknown format at once.
+            as_bytes(pd.DataFrame({"run_id": []}), out.name)  # Refuses an unknown format at once.
             check_free(out, partial(is_blank_plate, campaign), "a blank plate")
         outstanding = campaign.ask()
         if 0 < len(outstanding) <= skip:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..checks import column, positions
+from ..checks import column, in_range, positions
 from ..numerics.picks import Floats, Rows
 
 FORECAST = 8
@@ -112,7 +112,7 @@ class Ledger:
         )
         fixed &= ~np.isnan(self.noise[runs])
         _refuse_clash(runs, "noise", np.where(fixed, self.noise[runs], noise[first][group]), noise)
-        changed = _differ(self.values[runs], values) | _differ(self.noise[runs], noise)
+        changed = differ(self.values[runs], values) | differ(self.noise[runs], noise)
         news = bool((changed | ~self.told[runs]).any())
         self.values[runs], self.noise[runs], self.told[runs] = values, noise, True
         return news
@@ -120,7 +120,7 @@ class Ledger:
     def known_ids(self, ids: Any) -> Rows:
         """Return these run ids, or raise if one was never issued."""
         numbers = positions("ids", ids)
-        known = (numbers == np.floor(numbers)) & (numbers >= 0) & (numbers < len(self.rows))
+        known = in_range(numbers, len(self.rows))
         if not known.all():
             issued = f"ids run from 0 to {len(self.rows) - 1}" if self.round else "call ask first"
             raise ValueError(f"Unknown run id {numbers[~known][0]:.15g}; {issued}.")
@@ -146,12 +146,13 @@ def results(runs: Rows, Y: Any, Yvar: Any, what: str) -> tuple[Floats, Floats]:
     return values, noise
 
 
-def _differ(a: Floats, b: Floats) -> NDArray[np.bool_]:
+def differ(a: Floats, b: Floats) -> NDArray[np.bool_]:
+    """Tell which results are not the same; NaN is the same as NaN."""
     return np.asarray((a != b) & ~(np.isnan(a) & np.isnan(b)))
 
 
 def _refuse_clash(runs: Rows, what: str, earlier: Floats, now: Floats) -> None:
-    clashes = np.flatnonzero(_differ(earlier, now))
+    clashes = np.flatnonzero(differ(earlier, now))
     if len(clashes):
         old, new = (
             '"failed"' if np.isnan(v) else v for v in (earlier[clashes[0]], now[clashes[0]])

@@ -251,7 +251,7 @@ class SBPE:
     def exclude(self, index: Any) -> None:
         """Never propose or recommend these candidates again. Their results stay in use."""
         numbers, catalogue = checks.positions("index", index), self.catalogue
-        unknown = numbers[~((numbers % 1 == 0) & (numbers >= 0) & (numbers < len(catalogue.X)))]
+        unknown = numbers[~checks.in_range(numbers, len(catalogue.X))]
         if len(unknown):
             raise ValueError(
                 f"There is no candidate {unknown[0]:.15g}; numbers are below {len(catalogue.X)}."

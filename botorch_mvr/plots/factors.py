@@ -33,13 +33,13 @@ def varying(campaign: Campaign) -> dict[Any, pd.Series]:
     return result
 
 
-def rows_of_effects(campaign: Campaign) -> int:
-    """Return the number of rows of panels."""
-    return max(1, math.ceil(min(len(varying(campaign)), _PANELS) / _COLUMNS))
+def rows_of_effects(factors: int) -> int:
+    """Return the number of rows of panels for so many factors."""
+    return max(1, math.ceil(min(factors, _PANELS) / _COLUMNS))
 
 
-def _around_best(campaign: Campaign, changes: pd.DataFrame) -> pd.DataFrame:
-    others = {name: value for name, value in campaign.best().row.items() if name not in changes}
+def _around_best(campaign: Campaign, best: pd.Series, changes: pd.DataFrame) -> pd.DataFrame:
+    others = {name: value for name, value in best.items() if name not in changes}
     return campaign.predict(pd.concat([changes, pd.DataFrame(others, changes.index)], axis=1))
 
 
@@ -61,8 +61,8 @@ def effects(campaign: Campaign, figure: FigureBase) -> None:
         fontsize=11,
     )
     for place, (name, values) in enumerate(factors[:_PANELS], 1):
-        axes = figure.add_subplot(rows_of_effects(campaign), min(len(factors), _COLUMNS), place)
-        estimates = _around_best(campaign, pd.DataFrame({name: values}))
+        axes = figure.add_subplot(rows_of_effects(len(factors)), min(len(factors), _COLUMNS), place)
+        estimates = _around_best(campaign, best.row, pd.DataFrame({name: values}))
         axes.set_title(short(name, 30), fontsize=9)
         if name in campaign.encoding.levels:
             ranked = estimates.sort_values("mean", ascending=campaign.loop.setup.minimize)
@@ -119,9 +119,8 @@ def space_map(campaign: Campaign, figure: FigureBase) -> None:
     grid = pd.MultiIndex.from_product(list(factors.values()), names=list(factors)).to_frame(
         index=False
     )
-    mean = (
-        _around_best(campaign, grid)["mean"].to_numpy().reshape([len(v) for v in factors.values()])
-    )
+    estimates = _around_best(campaign, best.row, grid)
+    mean = estimates["mean"].to_numpy().reshape([len(v) for v in factors.values()])
     ticks, points = [], []
     for (name, values), axis, side in zip(
         factors.items(), (axes.xaxis, axes.yaxis), "xy", strict=True

@@ -28,9 +28,8 @@ img {{ max-width: 100%; margin-top: 2em }}
 
 def overview(campaign: Campaign) -> Figure:
     """Draw every picture that applies."""
-    heights = [3.2, 3.2, 3.2, 0.4 + 3 * rows_of_effects(campaign)] + [4.5] * (
-        len(varying(campaign)) == 2
-    )
+    factors = len(varying(campaign))
+    heights = [3.2, 3.2, 3.2, 0.4 + 3 * rows_of_effects(factors)] + [4.5] * (factors == 2)
     figure = Picture((9, sum(heights)), layout="constrained")
     first, second, third, *others = figure.subfigures(
         len(heights), squeeze=False, height_ratios=heights

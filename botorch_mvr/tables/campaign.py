@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..loop import SBPE, Best, Prediction, state
+from ..loop.ledger import differ
 from ..loop.spaces.catalogue import OUTSIDE
 from ..numerics.picks import Rows
 from ..pools import Pool
@@ -203,7 +204,7 @@ class Campaign:
         self.loop.tell(
             ids[filled], values[filled], variances(plate, sd, places)[filled], correct=correct
         )
-        changed = old.told & ~np.isclose(old.values, new, 0, 0, equal_nan=True)
+        changed = old.told & differ(old.values, new)
         self.corrections += zip(told[changed].tolist(), old.values[changed].tolist(), strict=True)
         kinds = (
             ~old.told & ~np.isnan(new),

@@ -28,9 +28,7 @@ class Encoding:
     def of_table(cls, table: pd.DataFrame) -> "Encoding":
         """Return the encoding of a table; levels are coded in order of appearance."""
         levels = {
-            name: column.dropna().unique().tolist()
-            for name, column in table.items()
-            if not _holds_numbers(column)
+            name: levels_in(column) for name, column in table.items() if not _holds_numbers(column)
         }
         return cls(list(table.columns), levels, list(table.select_dtypes("integer").columns))
 
@@ -47,7 +45,7 @@ class Encoding:
                 column = _levels(name, factor)
                 whole = column.dtype.kind == "i"
                 if not _holds_numbers(column):
-                    encoding.levels[name] = column.dropna().unique().tolist()
+                    encoding.levels[name] = levels_in(column)
                 factor = encoding._encode(column).tolist()
             coded.append(factor)
             encoding.whole.extend([name] * whole)
@@ -62,7 +60,7 @@ class Encoding:
         """Return this encoding with the new levels of a table added."""
         self._require(table)
         levels = {
-            name: list(dict.fromkeys([*known, *table[name].dropna().unique().tolist()]))
+            name: list(dict.fromkeys([*known, *levels_in(table[name])]))
             for name, known in self.levels.items()
         }
         return Encoding(self.columns, levels, self.whole)
@@ -108,6 +106,11 @@ class Encoding:
             "dtype 'category'",
         )
         return numbers
+
+
+def levels_in(column: pd.Series) -> list[Any]:
+    """Return a column's levels in the order that gives their codes."""
+    return list(column.dropna().unique().tolist())
 
 
 def _levels(name: Hashable, factor: Any) -> pd.Series:

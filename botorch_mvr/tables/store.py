@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..loop.ledger import Ledger
-from .encoding import Encoding
+from ..loop.ledger import Ledger, differ
+from .encoding import Encoding, levels_in
 
 FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"bMVR")
@@ -64,7 +64,7 @@ class Saved:
         replaced = np.isin(
             np.arange(n), [run for run, _ in corrections[len(then["corrections"]) :]]
         )
-        agree = runs.told & np.isclose(runs.values, old.ledger.values, 0, 0, equal_nan=True)
+        agree = runs.told & ~differ(runs.values, old.ledger.values)
         noted = np.isnan(old.ledger.noise) | ~np.isnan(runs.noise)
         noted &= runs.skipped >= old.ledger.skipped
         return bool(((~old.ledger.told | agree | replaced) & noted).all())
@@ -135,7 +135,7 @@ class File:
         columns, settings, progress = (json.loads(parts[name]) for name in _PARTS[1:])
         table = _unpacked(parts["candidates"], columns)
         levels = {
-            name: _listed(table[name]) + list(map(_hashable, more))
+            name: levels_in(table[name]) + list(map(_hashable, more))
             for name, more in columns["levels"]
         }
         encoding = Encoding(columns["factors"], levels, columns["whole"])
@@ -147,8 +147,9 @@ class File:
         encoding = saved.encoding
         columns |= {
             "factors": encoding.columns,
+            # Only the levels that the table lacks need saving.
             "levels": [
-                (name, all_[len(_listed(saved.table[name])) :])
+                (name, all_[len(levels_in(saved.table[name])) :])
                 for name, all_ in encoding.levels.items()
             ],
             "whole": encoding.whole,
@@ -201,11 +202,6 @@ def _same_cells(one: pd.DataFrame, other: pd.DataFrame) -> bool:
         .reset_index(drop=True)
         .equals(other.astype(object).reset_index(drop=True))
     )
-
-
-def _listed(column: pd.Series) -> list[Any]:
-    """Return the levels that need no saving, as the table has them."""
-    return list(column.dropna().unique().tolist())
 
 
 def _hashable(value: Any) -> Any:

@@ -78,10 +78,8 @@ def sentences(campaign: Campaign) -> list[str]:
 def leaders(campaign: Campaign) -> pd.DataFrame:
     """Return the best estimates, without the factors that never vary."""
     catalogue, top = campaign.loop.catalogue, campaign.top(LEADERS)
-    constant = np.equal(*catalogue.X.limits)
-    return top.iloc[
-        :, [name not in list(compress(campaign.encoding.columns, constant)) for name in top]
-    ]
+    constant = set(compress(campaign.encoding.columns, np.equal(*catalogue.X.limits)))
+    return top.iloc[:, [name not in constant for name in top]]
 
 
 def as_html(campaign: Campaign) -> str:

@@ -46,14 +46,11 @@ class ModuleFamily:
     """The user's kernel, on the user's coordinates, fitted by BoTorch under its own priors."""
 
     module: gpytorch.kernels.Kernel
-    mean: float = 0.0
-    noise: float = NOISE
 
     @property
     def prior(self) -> Prior:
         """The prior at these hyperparameters."""
-        with torch.no_grad():
-            return Prior(as_kernel(self.module), self.mean, self.noise)
+        return _prior(self.module, 0.0, NOISE)
 
     def fitted(self, X: Tensor, readings: Readings) -> Prior:
         """Return the prior of a copy that is fitted to the means and the replicates' scatter."""
@@ -75,4 +72,9 @@ class ModuleFamily:
             mll = gpytorch.ExactMarginalLogLikelihood(model.likelihood, model)
             fit_gpytorch_mll(mll, optimizer_kwargs={"options": _EARLY_STOP})
         noise = model.likelihood.noise.mean().item()
-        return ModuleFamily(model.covar_module, model.mean_module.constant.item(), noise).prior
+        return _prior(model.covar_module, model.mean_module.constant.item(), noise)
+
+
+@torch.no_grad()
+def _prior(module: gpytorch.kernels.Kernel, mean: float, noise: float) -> Prior:
+    return Prior(as_kernel(module), mean, noise)
