@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ..models.gaussian import joint_covariance
 from ..models.latent import Latent, read_latent
+from ..models.snapshot import Snapshot, hyperparameters
 from ..numerics.covariance import Covariance, floor_noise
 from ..numerics.fantasies import concatenate
 from ..numerics.linalg import cholesky, plus_diagonal, whiten
@@ -17,8 +18,9 @@ class DirectRoute:
     """Keeps a plain GP's factors between calls, until the model or the pending points change."""
 
     def __init__(self) -> None:
-        self._state: list[Tensor] = []
-        self._data: object = None
+        self._state = Snapshot()
+        self._data: tuple[Tensor, ...] = ()
+        self._versions: list[int] = []
         self._latent: Latent | None = None
         self._pending: Tensor | None = None
         self._covariance: Covariance | None = None
@@ -44,13 +46,13 @@ class DirectRoute:
     def _read(self, model: Model) -> Latent | None:
         if model.training:
             model.eval()
-        state = [*model.parameters(), *model.buffers()]
-        data = vars(model).get("train_inputs")
-        same = len(state) == len(self._state) and all(map(torch.equal, state, self._state))
-        if not same or data is not self._data:
+        data = vars(model).get("train_inputs") or ()
+        versions = [X._version for X in data]
+        same = data is self._data and versions == self._versions
+        if not (same and self._state.matches([*hyperparameters(model), *model.buffers()])):
             self._latent, self._covariance = read_latent(model), None
-            self._state = [t.detach().clone() for t in (*model.parameters(), *model.buffers())]
-            self._data = data
+            self._state = Snapshot([*hyperparameters(model), *model.buffers()])
+            self._data, self._versions = vars(model).get("train_inputs") or (), versions
         return self._latent
 
     @torch.no_grad()
@@ -96,7 +98,7 @@ def through_posterior(
     least = 10 * torch.finfo(X.dtype).eps * latent.diagonal(dim1=-2, dim2=-1).detach() + 1e-150
     noise = plus_diagonal(noisy - latent, least)
     new, old = slice(0, q * t), slice(q * t, None)
-    root = cholesky((latent + noise)[..., old, old])
+    root = cholesky((latent + noise)[..., old, old], cancelled=True)
     explained = whiten(latent[..., new, old], root)
     combine = torch.kron(torch.eye(q).to(latent), weights.to(latent)[None].contiguous())
     covariance = combine @ (latent[..., new, new] - explained @ explained.mT) @ combine.T

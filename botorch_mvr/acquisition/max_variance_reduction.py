@@ -86,6 +86,6 @@ def _log_equivalent_variance(covariance: Tensor, noise: Tensor) -> Tensor:
     precision = noise.rsqrt()
     signal = covariance * precision.unsqueeze(-1) * precision.unsqueeze(-2)
     # Each pivot less one, taken from the row beside it so that a faint signal keeps its digits.
-    below = cholesky(plus_diagonal(signal, 1.0)).tril(-1)
+    below = cholesky(plus_diagonal(signal, 1.0), cancelled=True).tril(-1)
     gains = signal.diagonal(dim1=-2, dim2=-1) - below.square().sum(-1)
     return gains.clamp_min(1e-300).log1p().mean(-1).expm1().log() + noise.log().mean(-1)

@@ -12,10 +12,14 @@ from torch import Tensor
 from ..numerics.covariance import Covariance
 from ..numerics.inducing import choose_inducing
 from ..numerics.kernels import Kernel
+from ..numerics.picks import Floats
 from .kernels import Transformed, as_kernel
 
-CAP = 1024
+CAP = 2048
 """The most inducing points that are chosen automatically."""
+
+ALLOCATED = 1024
+"""The points that an allocator is asked for, unless a count is given."""
 
 KEEP_ALL = 256
 """Up to this many distinct rows, all are inducing points and the model is an exact GP."""
@@ -43,19 +47,33 @@ class InducingChooser:
         shared = _BatchMean(kernel) if self.module.batch_shape else kernel
         return Transformed(shared, self._first_transform)
 
-    def extend(self, Z: Tensor, X: Tensor, limit: int, keep_all: int, tolerance: float) -> Tensor:
-        """Return Z followed by rows of X: all if that makes at most ``keep_all``, else pivots."""
+    def extend(
+        self,
+        Z: Tensor,
+        X: Tensor,
+        limit: int,
+        keep_all: int,
+        tolerance: float,
+        importance: Floats | None = None,
+    ) -> Tensor:
+        """Return Z followed by rows of X: all if that makes at most ``keep_all``, else pivots.
+
+        Pivots favour the rows of high ``importance``, which has an entry for each of n rows.
+        """
         X = X.detach().flatten(end_dim=-2)
         if len(X) <= max(_SORTED_ROWS, keep_all):
-            X = missing_from(Z, X)
-            if len(Z) + len(X) <= keep_all:
-                return torch.cat([Z, X])
+            new = missing_from(Z, X)
+            if len(Z) + len(new) <= keep_all:
+                return torch.cat([Z, new])
+            X = new if importance is None else X
         if len(Z) >= limit or not len(X):
             return Z
         start = Covariance(self._kernel())
         if len(Z):
             start = start.given(start.kernel.embed(Z), Z.new_zeros(len(Z)).double())
-        rows = choose_inducing(start, X, limit - len(Z), tolerance, np.random.default_rng(0))
+        weights = None if importance is None else np.resize(importance, len(X))
+        rng = np.random.default_rng(0)
+        rows = choose_inducing(start, X, limit - len(Z), tolerance, rng, weights)
         return torch.cat([Z, X[rows]]) if len(Z) + len(rows) else X[:1].clone()
 
     def allocate(self, allocator: InducingPointAllocator, X: Tensor, count: int) -> Tensor:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -9,7 +10,7 @@ from typing import Any
 
 import gpytorch
 import torch
-from gpytorch.kernels import MaternKernel, RBFKernel, ScaleKernel
+from gpytorch.kernels import CosineKernel, MaternKernel, RBFKernel, ScaleKernel
 from linear_operator import to_dense
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
@@ -18,6 +19,7 @@ from ..numerics.kernels import Kernel, Matern
 
 _BROADCAST_ENTRIES = 2**24  # Some kernels build an a x b x d tensor.
 _NARROW = 8
+_TESTED_POINTS = 512
 _PROBE = [13, 17]  # Primes, so that a tensor over all pairs is known by its size.
 
 
@@ -38,6 +40,43 @@ def as_kernel(module: gpytorch.kernels.Kernel) -> Kernel:
         math.prod(scales, start=lengthscale.new_ones(())),
         prepare=None if columns is None else partial(torch.index_select, dim=-1, index=columns),
     )
+
+
+def check_columns(module: gpytorch.kernels.Kernel, columns: int) -> None:
+    """Refuse a kernel that was made for another number of columns; GPyTorch would broadcast it."""
+    name, chosen = type(module).__name__, module.active_dims
+    if chosen is not None:
+        if not all(-columns <= column < columns for column in chosen.tolist()):
+            raise ValueError(f"{name} has active_dims={chosen.tolist()}, but {columns} columns.")
+        columns = len(chosen)
+    if type(module).__module__.partition(".")[0] != "gpytorch":
+        return  # A user's kernel may hand its parts any features.
+    if module.has_lengthscale and module.ard_num_dims not in (None, 1, columns):
+        raise ValueError(f"{name} has ard_num_dims={module.ard_num_dims}, but {columns} columns.")
+    if isinstance(module, CosineKernel) and columns > 1:
+        raise ValueError(f"CosineKernel is a valid covariance on one column, not on {columns}.")
+    if type(module) is ScaleKernel:  # It has applied its base's active_dims already.
+        base = copy(module.base_kernel)
+        base._buffers = base._buffers | {"active_dims": None}
+        check_columns(base, columns)
+    for part in getattr(module, "kernels", ()):
+        check_columns(part, columns)
+
+
+@torch.no_grad()
+def check_covariance(kernel: Kernel, X: Tensor) -> None:
+    """Refuse a kernel whose matrix on an even sample of X is no covariance."""
+    if isinstance(kernel, Matern):
+        return
+    features = kernel.embed(X[:: math.ceil(len(X) / _TESTED_POINTS)])
+    K = kernel.cross(features, features)
+    slack = 1e-6 * float(K.diagonal().abs().max())
+    symmetric = bool(K.isfinite().all()) and float((K - K.T).abs().max()) <= slack
+    if not symmetric or float(torch.linalg.eigvalsh(K)[0]) < -slack * math.sqrt(len(K)):
+        raise ValueError(
+            "The kernel's matrix on the candidates is not symmetric and positive semi-definite, "
+            "so it has no RKHS and nothing can be proved with it."
+        )
 
 
 class TiledKernel:

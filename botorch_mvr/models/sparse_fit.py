@@ -1,6 +1,7 @@
-"""Fit a `SparseGP`'s hyperparameters on the collapsed bound, from as few rows as will do.
+"""Fit a `SparseGP`'s hyperparameters, from as few rows as will do.
 
-First every row of a small subset is an inducing point, which makes the bound the exact marginal
+With automatic points the objective has a bounded cost, and is simply maximised. Otherwise every
+row of a small subset is an inducing point at first, which makes the bound the exact marginal
 likelihood. Then the real inducing points are chosen, and the bound is maximised with them.
 """
 
@@ -14,10 +15,11 @@ from gpytorch.likelihoods import FixedNoiseGaussianLikelihood
 from gpytorch.mlls import MarginalLogLikelihood
 from torch import Tensor
 
+from .coarse import POINTS, prefer_coarse_if_better
+from .composite import EXACT_ROWS
+from .inducing import KEEP_ALL
 from .minibatch_fit import fit_on_minibatches
-
-EXACT_ROWS = 1024
-"""Up to this many rows, the first stage takes them all."""
+from .peaks import keep_peaks
 
 _FIRST_ROWS = 256
 _WORK = 2**29  # The second stage takes this many rows times m², but at least 4 m rows.
@@ -25,6 +27,7 @@ _LOSSY = 0.001  # A mean residual above this share of the noise calls for all ro
 _JUDGED_ROWS = 4096
 _SLACK = 0.1  # Nats for each row: a subset's bound undervalues what was fitted to all rows.
 _EARLY_STOP = {"ftol": 1e-5, "maxiter": 60}  # On a subset, sampling error dwarfs the last digits.
+_BY_BLOCKS = {"ftol": 4e-5, "maxiter": 60}  # A sixth of a nat, on 4,096 rows.
 
 
 def fit_sparse(model: Any, mll: MarginalLogLikelihood, options: dict[str, Any]) -> Any:
@@ -34,22 +37,35 @@ def fit_sparse(model: Any, mll: MarginalLogLikelihood, options: dict[str, Any]) 
     with torch.no_grad():
         model.transform_inputs(X)  # Transforms that learn bounds learn them from all rows.
     if options.get("closure") is not None:
-        model.choose_inducing_points()
         return _fit_fallback(mll, **options)
     n, rng = X.shape[-2], np.random.default_rng(0)
-    order = torch.from_numpy(rng.permutation(n)).to(X.device)
 
     def maximise(part: Any, precise: bool) -> None:
         settings = dict(options)
         if not precise and "optimizer" not in options:
             given = options.get("optimizer_kwargs") or {}
-            settings["optimizer_kwargs"] = {"options": _EARLY_STOP, **given}
+            # BoTorch's optimiser for batches refuses ftol beside its own default for factr.
+            stop = (_BY_BLOCKS if part.is_automatic else _EARLY_STOP) | (
+                {"factr": None} if model._aug_batch_shape else {}
+            )
+            settings["optimizer_kwargs"] = {"options": stop, **given}
         _fit_fallback(type(mll)(part.likelihood, part), **settings)
         mll.train()
 
+    if model.is_automatic:
+        unfitted = model.counted(POINTS) if n > EXACT_ROWS else None
+        maximise(model, precise=n <= EXACT_ROWS)
+        if n > KEEP_ALL:
+            keep_peaks(model, lambda: maximise(model, precise=False))
+        if unfitted is not None:
+            prefer_coarse_if_better(
+                model, unfitted, lambda c: fit_sparse(c, type(mll)(c.likelihood, c), options)
+            )
+        return mll.eval()
+    order = torch.from_numpy(rng.permutation(n)).to(X.device)
     initial = deepcopy(model.state_dict())
     first = _subset(model, order[: n if n <= EXACT_ROWS else _FIRST_ROWS])
-    first._inducing_points = first.train_inputs[0].flatten(end_dim=-2).unique(dim=0)
+    first.hold_inducing_points(first.train_inputs[0].flatten(end_dim=-2).unique(dim=0))
     maximise(first, precise=n <= EXACT_ROWS)
     model.choose_inducing_points()
     if n <= EXACT_ROWS and model.is_exact:
@@ -101,6 +117,7 @@ def _subset(model: Any, rows: Any) -> Any:
     X = model.train_inputs[0]
     index: Tensor = torch.as_tensor(rows, device=X.device).sort().values
     part = _view(model)
+    part.hold_inducing_points(model._inducing_points)
     part.set_train_data(X[..., index, :], model.train_targets[..., index], strict=False)
     if isinstance(model.likelihood, FixedNoiseGaussianLikelihood):
         part.likelihood = _view(model.likelihood)

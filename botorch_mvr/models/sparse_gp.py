@@ -3,9 +3,11 @@
 import zlib
 from collections.abc import Callable
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import torch
+from botorch.exceptions import UnsupportedError
 from botorch.models import SingleTaskGP
 from botorch.models.transforms.input import InputTransform
 from botorch.models.transforms.outcome import OutcomeTransform
@@ -19,21 +21,30 @@ from gpytorch.kernels import Kernel
 from gpytorch.likelihoods import Likelihood
 from gpytorch.means import Mean
 from gpytorch.mlls import MarginalLogLikelihood
+from gpytorch.models.exact_prediction_strategies import DefaultPredictionStrategy
 from torch import Tensor
 
 from .. import checks
 from ..numerics.covariance import Covariance
-from ..numerics.evidence import evidence
 from ..numerics.fantasies import Fantasies
-from ..numerics.linalg import plus_diagonal
 from ..numerics.sparse import Observations, SparsePosterior
-from . import inducing
+from . import automatic, inducing
+from .composite import EXACT_ROWS, Blocks, log_likelihood
 from .deferred import Deferred, append_rows, stored_tensors
 from .distributions import predictive, scored_by
 from .kernels import as_kernel
-from .sparse_fit import EXACT_ROWS, fit_sparse
+from .snapshot import Snapshot, hyperparameters
+from .sparse_fit import fit_sparse
 
-_AUTOMATIC, _GIVEN = 0, -1  # Any other rule is a count.
+AUTOMATIC, GIVEN = 0, -1  # Any other rule is a count.
+_DENSE_ROWS = 8192
+
+
+def _checksum(*tensors: Tensor) -> int:
+    total = 0
+    for tensor in tensors:
+        total = zlib.crc32(tensor.detach().cpu().contiguous().numpy().data, total)
+    return total
 
 
 class ApproximationError(NamedTuple):
@@ -51,8 +62,9 @@ class ApproximationError(NamedTuple):
 class SparseGP(SingleTaskGP):
     """A GP that sees n rows through m inducing points, in O(n m²) time and O(m²) memory.
 
-    The posterior is the optimal variational one, in closed form. With every row inducing, it
-    equals that of ``SingleTaskGP``.
+    By default it stands in for the exact GP: it has that GP's hyperparameters, and inducing points
+    that favour the best and worst rows. With given or counted points it is the variational GP of
+    Titsias (2009), in closed form. With every row inducing, both equal ``SingleTaskGP``.
 
     Example:
         >>> model = SparseGP(train_X, train_Y)
@@ -65,8 +77,8 @@ class SparseGP(SingleTaskGP):
     _train_targets = Deferred()
     _original_train_inputs = Deferred()
     _inducing_points: Tensor
-    _inducing_rule: Tensor
-    _inducing_checksum: Tensor
+    _given_points: Tensor | None
+    _blocks: tuple[int, Blocks] | None
     _sparse: SparsePosterior | None
     _fantasies: Fantasies | None
     _covered: bool | None
@@ -97,7 +109,7 @@ class SparseGP(SingleTaskGP):
             input_transform: Applied to inducing points as it is to ``train_X``.
             inducing_points: An ``m x d`` tensor in the units of ``train_X``; or the most rows to
                 choose; or None, to choose rows until the residual is small beside the noise, up
-                to 1,024.
+                to 2,048.
             inducing_point_allocator: One of BoTorch's allocators, to choose the rows instead.
         """
         checks.finite("train_X", train_X)
@@ -120,18 +132,21 @@ class SparseGP(SingleTaskGP):
             outcome_transform,
             input_transform,
         )
-        Z, rule = train_X.new_empty(0, train_X.shape[-1]), _AUTOMATIC
+        given, rule = None, AUTOMATIC if inducing_point_allocator is None else inducing.ALLOCATED
         if isinstance(inducing_points, Tensor):
             if inducing_point_allocator is not None:
                 raise ValueError("Give a tensor of inducing_points or an allocator, not both.")
-            Z = checks.points("inducing_points", inducing_points, train_X.shape[-1])
-            Z, rule = Z.to(train_X, copy=True), _GIVEN
+            given = checks.points("inducing_points", inducing_points, train_X.shape[-1])
+            given, rule = given.to(train_X, copy=True), GIVEN
         elif inducing_points is not None:
             rule = checks.count("inducing_points", inducing_points)
         self._allocator = inducing_point_allocator
-        self.register_buffer("_inducing_points", Z)
-        self.register_buffer("_inducing_rule", torch.tensor(rule))
-        self.register_buffer("_inducing_checksum", torch.tensor(-1))
+        # Points that come with a loaded state follow its rule, until the next training.
+        self._own_rule = self._rule = rule
+        self._chosen_for, self._blocks, self._built_from = -1, None, Snapshot()
+        Z = train_X.new_empty(0, train_X.shape[-1]) if given is None else given
+        self.register_buffer("_given_points", given, persistent=False)
+        self.register_buffer("_inducing_points", Z, persistent=False)
         self._clear_cache()
 
     @classmethod
@@ -146,39 +161,74 @@ class SparseGP(SingleTaskGP):
         They are chosen on first use and by each fit. Automatic ones also follow any other change
         of the data or the hyperparameters.
         """
-        follows = self._inducing_rule == _AUTOMATIC and self._sparse is None
-        if not len(self._inducing_points) or (
-            follows and self._inducing_checksum != self._checksum()
-        ):
-            self.choose_inducing_points()
+        follows = self._rule == AUTOMATIC and self._sparse is None
+        if not len(self._inducing_points) or (follows and self._chosen_for != self._checksum()):
+            with torch.no_grad():
+                self.keep_inducing_points(self._choice(from_outcomes=True))
         return self._inducing_points
 
     @torch.no_grad()
     def choose_inducing_points(self) -> None:
         """Choose the inducing points for the present hyperparameters, unless they were given."""
-        rule, X = int(self._inducing_rule), self.raw_inputs
-        if rule == _GIVEN:
-            return
+        self._rule = self._own_rule
+        self.keep_inducing_points(self._choice(from_outcomes=True))
+
+    @torch.no_grad()
+    def inducing_points_without_outcomes(self) -> Tensor:
+        """Return inducing points that the outcomes had no part in, as the theorems need."""
+        return self._choice(from_outcomes=False) if self.is_automatic else self.inducing_points
+
+    def _choice(self, from_outcomes: bool) -> Tensor:
+        X = self.raw_inputs
         chooser = inducing.InducingChooser(self.covar_module, self.as_trained)
-        if not X.numel():
+        none = X.new_empty(0, X.shape[-1])
+        if self._rule == GIVEN:
+            assert self._given_points is not None
+            Z = self._given_points
+        elif not X.numel():
             Z = X.new_zeros(1, X.shape[-1])
         elif self._allocator is not None:
-            Z = chooser.allocate(self._allocator, X, rule or inducing.CAP)
-        elif rule == _AUTOMATIC:
-            Z = chooser.extend(X.new_empty(0, X.shape[-1]), X, *self._automatic_limits())
+            Z = chooser.allocate(self._allocator, X, self._rule)
+        elif self._rule == AUTOMATIC and from_outcomes:
+            Z = automatic.choose(
+                chooser, X, self.observations(self.as_trained(X), self.train_targets)
+            )
+        elif self._rule == AUTOMATIC:
+            most, least = (
+                automatic.most_points(X.shape[-2]),
+                automatic.tolerance(self.likelihood.noise),
+            )
+            Z = chooser.extend(none, X, most, inducing.KEEP_ALL, least)
         else:
-            Z = chooser.extend(X.new_empty(0, X.shape[-1]), X, rule, rule, 0.0)
-        self.keep_inducing_points(Z)
+            Z = chooser.extend(none, X, self._rule, self._rule, 0.0)
+        return Z
+
+    @property
+    def is_automatic(self) -> bool:
+        """Whether the model stands in for the exact GP, with inducing points of its own number."""
+        return self._rule == AUTOMATIC
 
     @property
     def chooses_inducing_points(self) -> bool:
         """Whether the inducing points are the model's own choice, which a fit may improve on."""
-        return int(self._inducing_rule) != _GIVEN and self._allocator is None
+        return self._rule != GIVEN and self._allocator is None
 
     def keep_inducing_points(self, Z: Tensor) -> None:
         """Use Z as the choice for the present data and hyperparameters."""
-        self._inducing_points = Z
-        self._inducing_checksum = torch.tensor(self._checksum())
+        self._inducing_points, self._chosen_for = Z, self._checksum()
+        self._clear_cache()
+
+    def counted(self, count: int) -> Self:
+        """Return a copy with counted inducing points in place of automatic ones."""
+        other = deepcopy(self, {id(v): v for v in (self._blocks, *stored_tensors(self))})
+        other._own_rule = other._rule = count
+        other._inducing_points = other._inducing_points[:0]
+        return other
+
+    def hold_inducing_points(self, Z: Tensor) -> None:
+        """Use Z from now on, as if it had been given."""
+        self._own_rule = self._rule = GIVEN
+        self._given_points = self._inducing_points = Z
         self._clear_cache()
 
     @torch.no_grad()
@@ -188,14 +238,16 @@ class SparseGP(SingleTaskGP):
 
     def custom_fit(self, mll: MarginalLogLikelihood, **options: Any) -> MarginalLogLikelihood:
         """Fit the hyperparameters; ``fit_gpytorch_mll`` calls this."""
+        self._rule, self._inducing_points = self._own_rule, self._inducing_points[:0]
         return fit_sparse(self, mll, options)
 
     def __call__(self, X: Tensor) -> MultivariateNormal:
-        """Return the posterior; in training, a prior whose ``log_prob`` is the collapsed bound."""
+        """Return the posterior; in training, a prior whose ``log_prob`` is the fit's objective."""
+        X = X.unsqueeze(-1) if X.ndim == 1 else X
         if self.training:
             X = self.as_trained(X)
             prior = MultivariateNormal(self.mean_module(X), self.covar_module(X))
-            return scored_by(prior, lambda targets: self._bound(X, targets))
+            return scored_by(prior, lambda targets: self._objective(X, targets).to(targets.dtype))
         if settings.prior_mode.on():
             return self.forward(X)
         return predictive(self.sparse_posterior, self._fantasies, self.forward(X), X)
@@ -237,20 +289,21 @@ class SparseGP(SingleTaskGP):
         likelihood = self.likelihood.get_fantasy_likelihood(**known)
         X = self.transform_inputs(inputs)
         data = self.observations(X, targets, **known)
-        shared = [sparse, self._fantasies, self._allocator, *stored_tensors(self)]
+        shared = [sparse, self._fantasies, self._allocator, self._blocks, self._built_from]
+        shared += stored_tensors(self)
         new = deepcopy(self, {id(self.likelihood): likelihood} | {id(v): v for v in shared})
         append_rows(new, inputs, X, targets)
+        new._built_from = Snapshot(hyperparameters(new))
         new._aug_batch_shape = torch.broadcast_shapes(self._aug_batch_shape, targets.shape[:-1])
         new._input_batch_shape = new._aug_batch_shape[: -1 if self.num_outputs > 1 else None]
-        automatic = self.chooses_inducing_points and int(self._inducing_rule) == _AUTOMATIC
         if self._fantasies is not None:
             new._fantasies = self._fantasies.given(data)
         elif new._aug_batch_shape != self._aug_batch_shape or inputs.requires_grad:
-            new._fantasies = Fantasies(sparse, data, inducing=automatic or self.is_exact)
+            new._fantasies = Fantasies(sparse, data, inducing=self.is_automatic or self.is_exact)
         else:
             with torch.no_grad():
-                if automatic or self.is_exact:
-                    sparse = new._join(sparse, inputs, automatic)
+                if self.is_automatic or self.is_exact:
+                    sparse = new._join(sparse, inputs)
                 new._sparse = sparse.given(data)
         return new
 
@@ -288,14 +341,16 @@ class SparseGP(SingleTaskGP):
         """The posterior's closed form, apart from batched fantasies. Built on first use."""
         if self.training or self._sparse is None:
             self.eval()
-        if self._sparse is None:
+        if self._sparse is None or not self._built_from.matches(hyperparameters(self)):
+            self._clear_cache()
+            self._built_from = Snapshot(hyperparameters(self))
             with torch.no_grad():
                 self._inducing_points = self.inducing_points
                 # A copy, so that conditioned models keep their kernel if this one is refitted.
                 prior = self.sparse_prior(deepcopy(self.covar_module).requires_grad_(False))
                 self._covered = self.is_exact
                 data = self.observations(self.train_inputs[0], self.train_targets)
-                self._sparse = prior.given(data)
+                self._sparse = replace(prior, residual_noise=self.is_automatic).given(data)
         return self._sparse
 
     def latent_covariance(self) -> Covariance | None:
@@ -310,14 +365,29 @@ class SparseGP(SingleTaskGP):
             self._covered = inducing.covers(self._inducing_points, self.raw_inputs)
         return self._covered
 
-    def _automatic_limits(self) -> tuple[int, int, float]:
-        noise = float(self.likelihood.noise.median())
-        return inducing.CAP, inducing.KEEP_ALL, inducing.RESIDUAL_SHARE * noise
+    @property
+    def prediction_strategy(self) -> DefaultPredictionStrategy | None:
+        """The exact GP's n x n caches, which Ax's ``posterior_derivative`` reads."""
+        if self.training:
+            return None
+        X = self.train_inputs[0]
+        if X.shape[-2] > _DENSE_ROWS or not (self.is_automatic or self.is_exact):
+            raise UnsupportedError(
+                "This needs an exact GP's n x n matrices, which SparseGP builds only with "
+                f"automatic inducing points and at most {_DENSE_ROWS:,} rows. For derivatives, "
+                "use torch.autograd on model.posterior(X).mean."
+            )
+        return DefaultPredictionStrategy([X], self.forward(X), self.train_targets, self.likelihood)
 
-    def _join(self, sparse: SparsePosterior, X: Tensor, automatic: bool) -> SparsePosterior:
+    @prediction_strategy.setter
+    def prediction_strategy(self, _: None) -> None:
+        pass
+
+    def _join(self, sparse: SparsePosterior, X: Tensor) -> SparsePosterior:
         old = self._inducing_points
-        most = max(inducing.CAP, len(old) + inducing.KEEP_ALL)
-        limits = self._automatic_limits() if automatic else (most, most, 0.0)
+        most = max(inducing.ALLOCATED, len(old) + inducing.KEEP_ALL)
+        least = automatic.tolerance(self.likelihood.noise)
+        limits = (most, inducing.KEEP_ALL, least) if self.is_automatic else (most, most, 0.0)
         Z = inducing.InducingChooser(self.covar_module, self.as_trained).extend(old, X, *limits)
         self._inducing_points, self._covered = Z, self.is_exact and inducing.covers(Z, X)
         if len(Z) == len(old):
@@ -331,22 +401,30 @@ class SparseGP(SingleTaskGP):
         noise = self.likelihood.forward(zeros, X, **known).variance
         return Observations(X, y, noise if self.training else noise.detach())
 
-    def _bound(self, X: Tensor, targets: Tensor) -> Tensor:
-        if not len(self._inducing_points):
+    def blocks(self, X: Tensor, targets: Tensor) -> Blocks:
+        """Return the blocks that the likelihood of these data is estimated from."""
+        key = _checksum(self.raw_inputs[..., :EXACT_ROWS, :], targets)
+        if self._blocks is None or self._blocks[0] != key:
+            self._blocks = key, Blocks.of(X, targets)
+        return self._blocks[1]
+
+    def _objective(self, X: Tensor, targets: Tensor) -> Tensor:
+        """Return the exact likelihood or its estimate by blocks; or else the collapsed bound."""
+        data, kernel = self.observations(X, targets), as_kernel(self.covar_module)
+        if self._own_rule == AUTOMATIC:
+            self._rule = AUTOMATIC
+            return self.blocks(X, targets).log_likelihood(kernel, data)
+        # Fewer points than the count were enough only for the kernel that chose them.
+        short = len(self._inducing_points) < self._rule and not self.is_exact
+        outgrown = short and self.chooses_inducing_points and self._chosen_for != self._checksum()
+        if outgrown or self._rule != self._own_rule or not len(self._inducing_points):
             self.choose_inducing_points()
-        data = self.observations(X, targets)
         if X.shape[-2] <= EXACT_ROWS and self.is_exact:  # The same value, for a third of the work.
-            kernel = as_kernel(self.covar_module)
-            features = kernel.embed(X)
-            K = plus_diagonal(kernel.cross(features, features), data.noise.double())
-            return evidence(K, data.y.double()).to(targets.dtype)
-        return self.sparse_prior().collapsed_bound(data).to(targets.dtype)
+            return log_likelihood(kernel, data)
+        return self.sparse_prior().collapsed_bound(data)
 
     def _checksum(self) -> int:
-        total = 0
-        for tensor in (self.raw_inputs, self.likelihood.noise, *self.parameters()):
-            total = zlib.crc32(tensor.detach().cpu().contiguous().numpy().data, total)
-        return total
+        return _checksum(self.raw_inputs, self.train_targets, *hyperparameters(self))
 
     def _clear_cache(self) -> None:
         super()._clear_cache()
@@ -359,11 +437,31 @@ class SparseGP(SingleTaskGP):
             self._clear_cache()
         return self
 
-    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *args: Any) -> None:
-        for name in ("_inducing_points", "_inducing_rule", "_inducing_checksum"):
-            # The saved model may have other inducing points, or be a SingleTaskGP with none.
-            saved = state.setdefault(prefix + name, getattr(self, name))
-            setattr(self, name, saved.to(getattr(self, name), copy=True))
-        super()._load_from_state_dict(state, prefix, *args)
+    def _save_to_state_dict(self, state: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(state, prefix, keep_vars)
+        if self.is_automatic:  # The points follow from the rest, so SingleTaskGP can load this.
+            getattr(state, "_metadata", {}).get(prefix[:-1], {})["automatic"] = True
+            return
+        # BoTorch's rollback writes into a state in place, so its shape must not change.
+        Z = self._inducing_points
+        room = min(self._rule, self.raw_inputs.shape[:-1].numel()) - len(Z)
+        state[prefix + "_inducing_points"] = torch.nn.functional.pad(Z, (0, 0, 0, max(room, 0)))
+        state[prefix + "_inducing_used"] = torch.tensor(len(Z))
+        state[prefix + "_inducing_rule"] = torch.tensor(self._rule)
+
+    def _load_from_state_dict(
+        self, state: dict[str, Any], prefix: str, metadata: dict[str, Any], *args: Any
+    ) -> None:
+        Z, used, rule, _ = (
+            state.pop(f"{prefix}_inducing_{name}", None)
+            for name in ("points", "used", "rule", "checksum")
+        )
+        if Z is not None:  # Automatic points that were saved are chosen anew.
+            self._rule, self._chosen_for = int(rule), -1
+            self._inducing_points = Z[:used].to(self.raw_inputs, copy=True)
+        else:  # From a model with automatic points, or from a SingleTaskGP.
+            self._rule = AUTOMATIC if metadata.get("automatic") else self._own_rule
+            self._inducing_points = self._inducing_points[:0]
+        super()._load_from_state_dict(state, prefix, metadata, *args)
         self._revert_to_original_inputs()  # The input transform's parameters change too.
         self._clear_cache()

@@ -143,7 +143,8 @@ class Covariance:
 
     def _given_block(self, features: Tensor, noise: Tensor) -> "Covariance":
         factor = self.factor(features)
-        inverse = invert(cholesky(plus_diagonal(self._joint(features, factor), noise)))
+        joint = plus_diagonal(self._joint(features, factor), noise)
+        inverse = invert(cholesky(joint, cancelled=True))
         anchors = features if self.anchors is None else torch.cat([self.anchors, features])
         W = features.new_zeros(len(features), len(anchors))
         W[:, -len(features) :] = inverse

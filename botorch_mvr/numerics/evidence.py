@@ -6,17 +6,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .linalg import cholesky, invert
+from .linalg import cholesky, whiten
 
 
 def evidence_and_slopes(K: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Return log N(y; 0, K) and its derivatives by K and by y."""
     root = cholesky(K)
-    inverse_root = invert(root)
-    inverse = inverse_root.mT @ inverse_root
-    alpha = inverse @ y.unsqueeze(-1)
+    inverse, alpha = torch.cholesky_inverse(root), torch.cholesky_solve(y.unsqueeze(-1), root)
     log_det = 2 * root.diagonal(dim1=-2, dim2=-1).log().sum(-1)
-    fit = (inverse_root @ y.unsqueeze(-1)).square().sum((-2, -1))
+    fit = whiten(y.unsqueeze(-2), root).square().sum((-2, -1))
     value = -0.5 * (fit + log_det + y.shape[-1] * math.log(2 * math.pi))
     return value, (alpha * alpha.mT).sub_(inverse).mul_(0.5), -alpha.squeeze(-1)
 

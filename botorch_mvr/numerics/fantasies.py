@@ -62,7 +62,8 @@ class Fantasies:
         """
         own_features, mean, own_phi, own_psi = self._observed
         noise = floor_noise(self.data.noise.double(), self.base.kernel.diagonal(own_features))
-        root = cholesky(plus_diagonal(self._cross(own_features, own_phi, own_psi), noise))
+        own = self._cross(own_features, own_phi, own_psi)
+        root = cholesky(plus_diagonal(own, noise), cancelled=True)
         chi = whiten(self._cross(features, phi, psi), root)
         surprise = whiten((self.data.y - mean).unsqueeze(-2), root)
         return (chi @ surprise.mT).squeeze(-1), chi

@@ -5,6 +5,7 @@ Only candidates whose stale score could reach the working set are brought up to 
 working set picks until a stale score could win.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Protocol
 
@@ -50,23 +51,28 @@ def greedy(
     *,
     unique: bool = False,
     floor: float = 0.0,
+    spent: float = -math.inf,
     beyond: Rivals | None = None,
 ) -> Iterator[Rows]:
     """Yield q picks in blocks; each maximises weight * variance given the earlier ones.
 
     Ends early only if every score is zero or below ``floor``, or if a rival ``beyond`` the pool
-    could be the pick.
+    could be the pick. A candidate is never picked once its variance is down to ``spent``.
     """
     weights = weights.copy()
     while q > 0:
         rows, working, rivals = _next_working_set(pool, weights)
-        member_weights = weights[rows]
+        member_weights, working.spent = weights[rows], spent
         rivals = Rivals(max(rivals.best, floor), rivals.earlier)
         rivals = rivals if beyond is None else rivals.joined(rows, beyond)
         picks = working.take(q, member_weights, rivals, unique)
-        if not picks:
+        if not picks and (member_weights == weights[rows]).all():
             return
         weights[rows] = member_weights
+        if spent >= 0:
+            weights[pool.variance <= spent] = 0
+        if not picks:
+            continue
         yield rows[picks]
         q -= len(picks)
         if q:

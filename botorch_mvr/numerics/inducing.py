@@ -6,7 +6,7 @@ from .candidates import Candidates
 from .covariance import Covariance
 from .exact_pool import ExactPool
 from .greedy import collect, greedy
-from .picks import Rows
+from .picks import Floats, Rows
 from .streamed import Matrix, rows_of
 
 _CONSIDERED = 2**17
@@ -14,7 +14,12 @@ _EXHAUSTED = 1e-9  # A residual this far below the prior variance belongs to a c
 
 
 def choose_inducing(
-    start: Covariance, X: Matrix, limit: int, tolerance: float, rng: np.random.Generator
+    start: Covariance,
+    X: Matrix,
+    limit: int,
+    tolerance: float,
+    rng: np.random.Generator,
+    importance: Floats | None = None,
 ) -> Rows:
     """Return at most ``limit`` rows of X, stopping once no residual k - q exceeds ``tolerance``.
 
@@ -27,17 +32,11 @@ def choose_inducing(
         limit: The most rows to return.
         tolerance: A variance.
         rng: The source of the priorities.
+        importance: A factor on each row's weight.
     """
     few = len(X) <= _CONSIDERED
     rows = rng.permutation(len(X)) if few else rng.choice(len(X), _CONSIDERED, replace=False)
-    candidates = Candidates.with_noise(rows_of(X, rows), start.kernel, 0.0)
-    pool = ExactPool(start, candidates)
-    floor = max(tolerance, _EXHAUSTED * float(pool.variance.max()))
-    weights = 1 / (1 - rng.random(len(rows)))
-    picks = collect(greedy(pool, limit, weights, unique=True, floor=floor))
-    if not len(picks):
-        return picks
-    # A large weight can lift a residual that is already small enough; such pivots add nothing.
-    features = candidates.features(picks)
-    W = start.given(features, features.new_zeros(len(picks))).rows(start.rank)
-    return rows[picks[(W.diagonal(start.rank) ** -2 > floor).cpu().numpy()]]
+    weights = (1 if importance is None else importance[rows]) / (1 - rng.random(len(rows)))
+    pool = ExactPool(start, Candidates.with_noise(rows_of(X, rows), start.kernel, 0.0))
+    spent = max(tolerance, _EXHAUSTED * float(pool.variance.max()))
+    return rows[collect(greedy(pool, limit, weights, unique=True, spent=spent))]

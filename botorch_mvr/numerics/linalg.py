@@ -41,16 +41,23 @@ def plus_diagonal(matrix: Tensor, diagonal: Tensor | float) -> Tensor:
     return result
 
 
-def cholesky(matrix: Tensor) -> Tensor:
-    """Return the lower factor, adding jitter relative to the diagonal only if rounding needs it."""
+def cholesky(matrix: Tensor, *, cancelled: bool = False) -> Tensor:
+    """Return the lower factor, adding jitter relative to the diagonal only if rounding needs it.
+
+    A matrix that needs over 0.01% is no covariance, and is refused. That does not go for one that
+    is ``cancelled``: a small difference of large covariances, such as a posterior's.
+    """
     factor, failed = torch.linalg.cholesky_ex(matrix)
-    for exponent in range(-12, 2):
+    for exponent in range(-12, 2 if cancelled else -3):
         if not failed.any():
             return factor
         size = matrix.detach().diagonal(dim1=-2, dim2=-1).abs().amax(-1, keepdim=True)
         matrix = plus_diagonal(matrix, size * 10.0**exponent * (failed > 0).unsqueeze(-1))
         factor, failed = torch.linalg.cholesky_ex(matrix)
-    raise ValueError("The covariance matrix has NaN or infinite entries; check the kernel.")
+    if not failed.any():
+        return factor
+    fault = "is not positive semi-definite" if matrix.isfinite().all() else "has NaN or infinity"
+    raise ValueError(f"The covariance matrix {fault}; check the kernel.")
 
 
 def whiten(rows: Tensor, factor: Tensor) -> Tensor:

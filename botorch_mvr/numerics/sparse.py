@@ -3,12 +3,16 @@
 With K_ZZ = L Lᵀ and φ(x) = L⁻¹ k(Z, x), the data enter only through A = Σ φφᵀ / noise and
 b = Σ φ y / noise. The mean is φᵀ(I + A)⁻¹b and the covariance k - φᵀφ + φᵀ(I + A)⁻¹φ, which are
 the formulas of Vakili et al. (2022) in whitened form. Everything broadcasts over batches.
+
+Those formulas trust a row fully even where the inducing points cannot represent it. With
+``residual_noise``, each row's residual k - φᵀφ is added to its noise, which gives the FITC
+posterior of Snelson and Ghahramani (2006).
 """
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
@@ -17,10 +21,11 @@ from torch.utils.checkpoint import checkpoint
 
 from .covariance import Covariance
 from .kernels import Kernel
-from .linalg import cholesky, chunks, plus_diagonal, whiten
+from .linalg import cholesky, chunks, plus_diagonal, squared_norms, whiten
 
 _JITTER = 1e-12  # Of each inducing point's prior variance.
 _EIGEN_BLOCK = 1024
+_PANEL = 128
 _GRAPH_ENTRIES = 2**22  # Past this many kernel values, the backward pass recomputes them.
 
 
@@ -52,6 +57,7 @@ class SparsePosterior:
     root: Tensor
     A: Tensor
     b: Tensor
+    residual_noise: bool = False
 
     @classmethod
     def prior(cls, kernel: Kernel, Z: Tensor) -> "SparsePosterior":
@@ -63,30 +69,49 @@ class SparsePosterior:
         """Return the same posterior with more inducing points, which only later data will use."""
         more = features.shape[-2]
         wider = self.prior(self.kernel, torch.cat([self.Z, features], -2))
-        return replace(wider, A=pad(self.A, (0, more, 0, more)), b=pad(self.b, (0, more)))
+        A, b = pad(self.A, (0, more, 0, more)), pad(self.b, (0, more))
+        return replace(self, Z=wider.Z, root=wider.root, A=A, b=b)
 
     def basis(self, features: Tensor) -> Tensor:
         """Return φ at each point."""
         return whiten(self.kernel.cross(features, self.Z), self.root)
 
-    def _sums(self, data: Observations) -> tuple[Tensor, Tensor, Tensor]:
+    def noise_of(self, data: Observations, features: Tensor, phi: Tensor) -> Tensor:
+        """Return the noise that rows count with, given their features and φ."""
+        if not self.residual_noise:
+            return data.noise
+        return data.noise + (self.kernel.diagonal(features) - squared_norms(phi)).clamp_min(0)
+
+    def _terms(self, data: Observations) -> tuple[Tensor, Tensor, Tensor]:
+        """Return φ / √noise for each row, and the rows' parts of b and of the bound."""
         features = self.kernel.embed(data.X)
-        precision = data.noise.rsqrt()
-        scaled = self.basis(features) * precision.unsqueeze(-1)
+        phi = self.basis(features)
+        noise = self.noise_of(data, features, phi)
+        precision = noise.rsqrt()
+        scaled = phi * precision.unsqueeze(-1)
         b = ((data.y * precision).unsqueeze(-2) @ scaled).squeeze(-2)
-        plain = (data.y.square() + self.kernel.diagonal(features)) / data.noise + data.noise.log()
-        return _gram(scaled), b, plain.sum(-1)
+        plain = (data.y.square() + self.kernel.diagonal(features)) / noise + noise.log()
+        return scaled, b, plain.sum(-1)
+
+    def _sums(self, data: Observations) -> tuple[Tensor, Tensor, Tensor]:
+        scaled, b, plain = self._terms(data)
+        return scaled.mT @ scaled, b, plain
 
     def _stream(self, data: Observations) -> tuple["SparsePosterior", Tensor]:
-        m = self.Z.shape[-2]
-        recompute = torch.is_grad_enabled() and data.y.numel() * m > _GRAPH_ENTRIES
-        A, b, plain = self.A, self.b, self.b.new_zeros(())
+        m, tracked = self.Z.shape[-2], torch.is_grad_enabled()
+        in_place = not tracked and self.A.ndim == data.X.ndim == 2 and data.noise.ndim == 1
+        recompute = tracked and data.y.numel() * m > _GRAPH_ENTRIES
+        A, b, plain = self.A.clone(), self.b, self.b.new_zeros(())
         for part in data.slabs(m):
-            sums = (
-                checkpoint(self._sums, part, use_reentrant=False) if recompute else self._sums(part)
-            )
-            A, b, plain = A + sums[0], b + sums[1], plain + sums[2]
-        return replace(self, A=A, b=b), plain
+            if in_place:
+                scaled, *sums = self._terms(part)
+                _add_lower_gram(A, scaled)
+            else:
+                keep = partial(checkpoint, self._sums, use_reentrant=False)
+                gram, *sums = keep(part) if recompute else self._sums(part)
+                A = A + gram
+            b, plain = b + sums[0], plain + sums[1]
+        return replace(self, A=A.tril() + A.tril(-1).mT if in_place else A, b=b), plain
 
     def given(self, data: Observations) -> "SparsePosterior":
         """Return the posterior after more data, in O(n m²) time and O(m²) memory."""
@@ -120,6 +145,13 @@ class SparsePosterior:
         psi = whiten(phi, self.inner)
         return (psi @ self.loads.unsqueeze(-1)).squeeze(-1), phi, psi
 
+    def leave_one_out(self, data: Observations) -> Tensor:
+        """Return the error at each of some rows that were seen, had that row alone not been."""
+        features = self.kernel.embed(data.X)
+        mean, phi, psi = self.predict(features)
+        leverage = squared_norms(psi) / self.noise_of(data, features, phi)
+        return (data.y - mean) / (1 - leverage).clamp_min(1e-12)
+
     @cached_property
     def covariance(self) -> Covariance:
         """The full predictive covariance, in the form that selection conditions further."""
@@ -147,12 +179,8 @@ class SparsePosterior:
         return trace, torch.minimum(top, trace)
 
 
-def _gram(rows: Tensor) -> Tensor:
-    """Return rowsᵀ rows, computing only one of the two mirrored blocks."""
-    if rows.requires_grad or rows.shape[-1] < 128:
-        return rows.mT @ rows
-    left, right = rows.chunk(2, -1)
-    mixed = left.mT @ right
-    return torch.cat(
-        [torch.cat([_gram(left), mixed], -1), torch.cat([mixed.mT, _gram(right)], -1)], -2
-    )
+def _add_lower_gram(A: Tensor, rows: Tensor) -> None:
+    """Add rowsᵀ rows to the lower triangle of A, for half the work of the whole."""
+    for start in range(0, len(A), _PANEL):
+        stop = start + _PANEL
+        A[start:stop, :stop].addmm_(rows[:, start:stop].T, rows[:, :stop])

@@ -1,5 +1,6 @@
 """Exact greedy picks among the best few thousand candidates, a block at a time."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +29,7 @@ class WorkingSet:
     Attributes:
         factor: ``size x (rank + ROOM)``. Each pick fills one more column.
         signs: One for each column of ``factor`` in use at the start.
+        spent: A member whose variance falls to this is picked no more.
     """
 
     kernel: Kernel
@@ -36,6 +38,7 @@ class WorkingSet:
     signs: Tensor
     noise: Tensor
     variance: Floats
+    spent: float = -math.inf
 
     def take(self, q: int, weights: Floats, rivals: Rivals, unique: bool) -> list[int]:
         """Pick up to q members, for as long as no rival could be the pick.
@@ -48,6 +51,7 @@ class WorkingSet:
         self.signs = torch.cat([self.signs, self.signs.new_ones(q)])
         noise = self.noise.cpu().numpy()
         while len(picks) < q:
+            weights[self.variance <= self.spent] = 0
             scores = scores_of(weights, self.variance)
             if rivals.winner(scores) is None:
                 break
@@ -64,6 +68,7 @@ class WorkingSet:
                 Rivals.outside(few, scores).joined(few, rivals),
                 q - len(picks),
                 unique,
+                self.spent,
             )
             self._observe(few[block], signed[block], rank)
             if unique:
@@ -74,7 +79,8 @@ class WorkingSet:
     def _observe(self, block: Rows, signed: Tensor, rank: int) -> None:
         cross = self.kernel.cross(self.features, self.features[block])
         cross.addmm_(self.factor[:, :rank], signed.T, alpha=-1)
-        columns = whiten(cross, cholesky(plus_diagonal(cross[block], self.noise[block])))
+        root = cholesky(plus_diagonal(cross[block], self.noise[block]), cancelled=True)
+        columns = whiten(cross, root)
         self.factor[:, rank : rank + len(block)] = columns
         self.variance -= squared_norms(columns).cpu().numpy()
 
@@ -87,6 +93,7 @@ def _dense_greedy(
     rivals: Rivals,
     q: int,
     unique: bool,
+    spent: float,
 ) -> Rows:
     """Run the greedy loop itself: a Cholesky factorisation pivoted on weight * variance."""
     columns = np.empty((q, len(joint)))
@@ -98,6 +105,8 @@ def _dense_greedy(
         column = joint[pick] - columns[:j, pick] @ columns[:j]
         columns[j] = column / (max(variance[pick], 0.0) + noise[pick]) ** 0.5
         variance -= columns[j] ** 2
+        if spent >= 0:
+            weights[variance <= spent] = 0
         if unique:
             weights[pick] = 0
         picks.append(pick)

@@ -89,7 +89,7 @@ def test_automatic_points_make_the_residual_small_and_follow_the_kernel():
 
 
 def test_automatic_points_stop_at_the_cap_and_leave_the_global_generator_alone():
-    state, (X, Y) = torch.get_rng_state(), zoo.data(1500, 10)
+    state, (X, Y) = torch.get_rng_state(), zoo.data(2500, 20)
     first, second = (SparseGP(X, Y).inducing_points for _ in range(2))
     assert len(first) == inducing.CAP
     assert torch.equal(first, second)
