@@ -9,7 +9,7 @@ import gpytorch
 import torch
 from torch import Tensor
 
-from ..models.kernels import as_kernel
+from ..models.kernels import as_kernel, check_columns, check_covariance
 from ..numerics.estimator import Estimator, Points
 from ..numerics.kernels import Kernel
 
@@ -69,19 +69,34 @@ class Assumptions:
         """Return the kernel in the form that the numerics use."""
         return as_kernel(deepcopy(self.kernel).to(device))
 
-    def noise_quantile(self, risk: float) -> float:
-        """Return c: for fixed weights V, Vᵀε exceeds c‖V‖ with probability at most ``risk``."""
-        L = -math.log(risk)
+    def kernel_for(self, X: Tensor) -> Kernel:
+        """Do as `kernel_on`, but refuse a kernel that is no covariance on points like X."""
+        check_columns(self.kernel, X.shape[1])
+        kernel = self.kernel_on(X.device)
+        check_covariance(kernel, X)
+        return kernel
+
+    def noise_quantile(self, risk: float, choice: float = 0.0) -> float:
+        """Return c: for fixed weights V, Vᵀε exceeds c‖V‖ with probability at most ``risk``.
+
+        If V was chosen after seeing the noise, the risk is divided by exp(``choice``).
+        """
+        L = choice - math.log(risk)
         variance = self.noise_scale**2
         if self.light_tail is not None:
             variance = max(variance, 2 * L / self.light_tail**2)
         return math.sqrt(2 * variance * L)
 
     def width(
-        self, estimator: Estimator, at: Points, risk: float, minus: Points | None = None
+        self,
+        estimator: Estimator,
+        at: Points,
+        risk: float,
+        minus: Points | None = None,
+        choice: float = 0.0,
     ) -> Tensor:
         """Return what each estimate's error exceeds, on one side, with probability ``risk``."""
-        B, c, parts = self.rkhs_norm, self.noise_quantile(risk), estimator.errors(at, minus)
+        B, c, parts = self.rkhs_norm, self.noise_quantile(risk, choice), estimator.errors(at, minus)
         if self.widths == "tight":
             return B * parts.bias.sqrt() + c * parts.noise.sqrt()
         tau = math.sqrt(estimator.regulariser)

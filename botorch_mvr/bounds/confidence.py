@@ -48,7 +48,8 @@ def confidence_bounds(
     """Return lower and upper bounds on f that hold with probability at least 1 - δ.
 
     The model's inputs, noise level and inducing points must not depend on its outcomes, and nor
-    may X. The bounds are centred on its posterior mean.
+    may X. The bounds are centred on its posterior mean; for a `SparseGP` with automatic points, on
+    that of the published formula with points that ignore the outcomes.
 
     Args:
         model: An unfitted ``SingleTaskGP`` or `SparseGP` with ``outcome_transform=None`` and the
@@ -123,7 +124,7 @@ def _estimator(model: SingleTaskGP, prior_mean: float) -> Estimator:
     kernel = Transformed(
         as_kernel(model.covar_module), lambda at: model.transform_inputs(at.to(raw))
     )
-    Z = model.inducing_points if isinstance(model, SparseGP) else None
+    Z = model.inducing_points_without_outcomes() if isinstance(model, SparseGP) else None
     return Estimator.fit(kernel, X, runs.double(), y, float(noise.max()), Z)
 
 
@@ -134,7 +135,7 @@ def _require_the_stated_prior(
     raw = model._original_train_inputs if model._has_transformed_inputs else model.train_inputs[0]
     probe = torch.cat([probe, raw[:_COMPARED_POINTS].double()])
     theirs, stated = (
-        k.cross(k.embed(probe), k.embed(probe)) for k in (kernel, assumptions.kernel_on(X.device))
+        k.cross(k.embed(probe), k.embed(probe)) for k in (kernel, assumptions.kernel_for(probe))
     )
     if not torch.allclose(theirs, stated, rtol=1e-6, atol=1e-6 * float(stated.max())):
         raise UnsupportedError(

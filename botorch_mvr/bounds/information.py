@@ -64,8 +64,8 @@ def simple_regret_bound(
     assumptions: Assumptions, choices: Tensor, runs: int, regulariser: float
 ) -> float:
     """Return the published bound on the regret of MVR after ``runs`` runs, for a finite pool."""
+    kernel = assumptions.kernel_for(checks.points("choices", choices))
     gain = max_information_gain(assumptions.kernel, choices, runs, regulariser)
-    kernel = assumptions.kernel_on(choices.device)
     peak = float(kernel.diagonal(kernel.embed(choices)).max())
     sd = math.sqrt(2 * gain * peak / (math.log1p(peak / regulariser) * runs))
     # One bound at the true best, and one for every candidate that might be recommended.

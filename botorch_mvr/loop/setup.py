@@ -74,7 +74,17 @@ class Setup:
                 raise ValueError(f"cat_dims names column {column}, but the space has only {d}.")
         catalogue = Catalogue(choices, region, self.seed)
         self.check_budget(self.budget, catalogue)
+        self._check_kernel(catalogue)
         return catalogue
+
+    def _check_kernel(self, catalogue: Catalogue) -> None:
+        """Refuse an unfit kernel before any run. A stored one is not built yet, to spare torch."""
+        if not isinstance(self.assumptions, Stored | None):
+            self.mode(catalogue)
+        elif not isinstance(self.covar_module, Stored | None):
+            from ..models.kernels import check_columns
+
+            check_columns(self.covar_module, catalogue.X.shape[1])
 
     def sizes(self) -> list[int]:
         """Return the size of each round."""

@@ -16,7 +16,7 @@ FALSE_ALARM = 1e-4
 """The most often that one round's tests reject true assumptions."""
 
 _REGULARISERS = 13
-_RISK = FALSE_ALARM / (2 * _REGULARISERS + 1)
+_RISK = FALSE_ALARM / (2 * _REGULARISERS + 2)
 
 
 def contradiction(
@@ -24,7 +24,7 @@ def contradiction(
 ) -> str:
     """Say which assumption the runs contradict, or return ""; y is less the prior mean."""
     B, R = assumptions.rkhs_norm, assumptions.noise_scale
-    if (noise > (R * (1 + 1e-6)) ** 2).any():
+    if _told_noise_is_too_large(assumptions, noise[~np.isnan(noise)]):
         return f"a run's noise was told as {np.nanmax(noise) ** 0.5:.3g}, above noise_scale={R:.3g}"
     readings = Readings.merge(rows, y)
     if _replicates_disagree(assumptions, readings, rows, y):
@@ -51,6 +51,20 @@ def contradiction(
             f"noise_scale={R:.3g} requires"
         )
     return ""
+
+
+def _told_noise_is_too_large(assumptions: Assumptions, variances: Floats) -> bool:
+    """Judge told variances as estimates, which may rest on as few as two replicates.
+
+    A sample variance is a mean of squared contrasts, so its tail is no heavier than that of one.
+    Runs that were told the same variance count as one estimate.
+    """
+    estimates = np.unique(variances)
+    if not len(estimates):
+        return False
+    if assumptions.light_tail is None:
+        return bool(estimates.sum() > _noise_norm(assumptions, torch.ones(len(estimates))) ** 2)
+    return bool(estimates.mean() > assumptions.noise_scale**2 / _RISK)  # By Markov's inequality.
 
 
 def _noise_norm(assumptions: Assumptions, variances: Tensor) -> float:

@@ -20,7 +20,7 @@ def covering_grid(
 
     That is B·ρ, with ρ the largest RKHS distance between a point and its cell's centre.
     """
-    kernel = assumptions.kernel_on(torch.device("cpu"))
+    kernel = assumptions.kernel_for(torch.tensor(bounds))
     if not isinstance(kernel, Matern):
         raise ValueError(
             "A certificate on a box needs a Matérn or RBF kernel, whose distance to a grid is "

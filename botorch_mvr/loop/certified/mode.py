@@ -19,7 +19,9 @@ from ..readings import Readings
 from ..results import Basis
 from ..spaces.catalogue import Catalogue
 from .contradictions import contradiction
-from .round import CertifiedRound, share_of_risk
+from .round import CertifiedRound, cost_of_missing, share_of_risk
+
+_SAMPLED = 512
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,8 @@ class Certificate:
     """What the closed rounds prove.
 
     Attributes:
-        rounds: Each round's estimator, and the risk for one side of one of its intervals.
+        rounds: Each round's estimator, the risk for one side of one of its intervals, and the
+            cost of its missing runs.
     """
 
     assumptions: Assumptions
@@ -35,7 +38,7 @@ class Certificate:
     alive: Rows
     leader: int = 0
     bound: float = math.inf
-    rounds: tuple[tuple[Estimator, float], ...] = ()
+    rounds: tuple[tuple[Estimator, float, float], ...] = ()
     basis: Basis = "proved"
     note: str = ""
 
@@ -78,9 +81,11 @@ class Certificate:
         """Return for each point the estimate of the round whose interval is narrowest there."""
         stated = self.assumptions
 
-        def of_round(estimator: Estimator, risk: float) -> Tensor:
+        def of_round(estimator: Estimator, risk: float, choice: float) -> Tensor:
             def both(at: Points) -> Tensor:
-                return torch.stack([estimator.mean(at), stated.width(estimator, at, risk)])
+                return torch.stack(
+                    [estimator.mean(at), stated.width(estimator, at, risk, None, choice)]
+                )
 
             return estimator.over(Streamed(X, moved_to(estimator.loads.device)), both)
 
@@ -112,7 +117,8 @@ class CertifiedMode:
     ) -> None:
         self._catalogue, self._assumptions = catalogue, assumptions
         self._rounds, self._off_grid = rounds, off_grid
-        self._kernel, self._device = assumptions.kernel_on(device), device
+        sample = torch.as_tensor(catalogue.X[catalogue.pool.sample(_SAMPLED)], device=device)
+        self._kernel, self._device = assumptions.kernel_for(sample), device
         # Each round's results, and the upshot.
         self._analysed: list[tuple[bytes, Certificate]] = []
 
@@ -141,7 +147,7 @@ class CertifiedMode:
         estimator = this.estimator(self._X, Readings.merge(measured.rows, y))
         leader = int(proved.alive[estimator.over(this.X, estimator.mean).argmax()])
         note = proved.note or "Nothing is proved until a round is complete."
-        return replace(proved, leader=leader, rounds=((estimator, 0.5),), note=note)
+        return replace(proved, leader=leader, rounds=((estimator, 0.5, 0.0),), note=note)
 
     def _conditions(self, runs: Ledger) -> str:
         note = (
@@ -150,7 +156,9 @@ class CertifiedMode:
         failed = np.count_nonzero(runs.asked & (runs.skipped | runs.told & np.isnan(runs.values)))
         added = np.count_nonzero(~runs.asked)
         if failed:
-            note += f", if the {failed} failed or skipped runs were not lost because of their noise"
+            note += (
+                f", and is widened to hold whatever the reason for {failed} failed or skipped runs"
+            )
         return (
             note
             + "."
@@ -168,14 +176,13 @@ class CertifiedMode:
         everyone = np.arange(self._catalogue.listed)
         certificate = Certificate(self._assumptions, self._catalogue.X, everyone)
         for number in range(1, runs.round + (not len(runs.pending))):
-            part = runs[
-                runs.asked & ~runs.skipped & (runs.rounds == number) & ~np.isnan(runs.values)
-            ]
+            asked = runs[runs.asked & (runs.rounds == number)]
+            part = asked[~asked.skipped & ~np.isnan(asked.values)]
             results = np.stack([part.rows, part.values, part.noise]).tobytes()
             if len(self._analysed) < number or self._analysed[number - 1][0] != results:
                 certificate = self._without_excluded(certificate, number)
                 if len(part.rows) and certificate.basis == "proved":
-                    certificate = self._after(certificate, number, part)
+                    certificate = self._after(certificate, number, part, len(asked.rows))
                 self._analysed[number - 1 :] = [(results, certificate)]
             certificate = self._analysed[number - 1][1]
         return self._without_excluded(certificate, runs.round + 1)
@@ -188,15 +195,18 @@ class CertifiedMode:
         alive = np.flatnonzero(~gone) if gone[old.alive].any() else old.alive
         return replace(old, alive=alive, bound=math.inf if gone[old.leader] else old.bound)
 
-    def _after(self, old: Certificate, number: int, part: Ledger) -> Certificate:
-        this, y = self._round(number, old.alive), part.values - self._assumptions.prior_mean
+    def _after(self, old: Certificate, number: int, part: Ledger, asked: int) -> Certificate:
+        choice = cost_of_missing(asked - len(part.rows), asked)
+        this = replace(self._round(number, old.alive), choice=choice)
+        y = part.values - self._assumptions.prior_mean
         estimator = this.estimator(self._X, Readings.merge(part.rows, y))
         reason = contradiction(self._assumptions, estimator, part.rows, y, part.noise)
         if reason:
             everyone = np.arange(self._catalogue.listed)
             note = f"The certificate is withdrawn: {reason}."
             return Certificate(old.assumptions, old.X, everyone, basis="withdrawn", note=note)
-        result, rounds = this.eliminate(estimator), (*old.rounds, (estimator, this.value_risk))
+        result = this.eliminate(estimator)
+        rounds = (*old.rounds, (estimator, this.value_risk, choice))
         new = replace(old, alive=old.alive[result.kept], rounds=rounds)
         bound = result.regret_bound + self._off_grid
         if bound <= old.bound:

@@ -28,7 +28,7 @@ def runs_needed(choices: Tensor, assumptions: Assumptions, regret: float, *, see
         raise ValueError(f"regret must be positive and finite, but is {regret}.")
     X = choices[shuffled_rows(len(choices), seed)]
     delta = assumptions.delta * share_of_risk(1, 1)
-    first = CertifiedRound(assumptions, assumptions.kernel_on(X.device), X, delta, len(X))
+    first = CertifiedRound(assumptions, assumptions.kernel_for(X), X, delta, len(X))
 
     def worst(runs: int) -> float:
         rows = first.design(runs, np.ones(len(X)))

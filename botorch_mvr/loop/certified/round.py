@@ -1,5 +1,6 @@
 """One round of S-BPE under stated assumptions: its design, its estimator and its eliminations."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -23,7 +24,9 @@ EXACT_POINTS = 1024
 """Rounds with more distinct points than this are selected and analysed on inducing points."""
 
 _VALUE_SHARE = 0.1  # Of a round's δ, for intervals on values; the rest is for differences.
-_RESERVE = 0.05  # Of δ, for the rounds that a raised budget adds.
+_PLANNED = 0.95  # Of δ, for the rounds first planned.
+_RAISED = 0.025  # Of δ, for the rounds that a raised budget adds.
+_INCOMPLETE = 0.025  # On top of a round's share, for all the ways in which it can lack runs.
 _TUNED_ON = 1024
 _PAIRED = 2048
 
@@ -31,7 +34,19 @@ _PAIRED = 2048
 def share_of_risk(number: int, planned: int) -> float:
     """Return a round's share of δ. The shares sum to at most 1, however many rounds are added."""
     extra = number - planned
-    return (1 - _RESERVE) / planned if extra <= 0 else _RESERVE / (extra * (extra + 1))
+    return _PLANNED / planned if extra <= 0 else _RAISED / (extra * (extra + 1))
+
+
+def cost_of_missing(missing: int, asked: int) -> float:
+    """Return the nats that let a round's bounds hold whichever k of its n runs are missing.
+
+    A user may close a round, or mark runs as failed, after looking at outcomes. So the risk is
+    shared among all C(n, k) sets of k runs, and among the values of k as 1 / (k (k + 1)).
+    """
+    if not missing:
+        return 0.0
+    sets = math.lgamma(asked + 1) - math.lgamma(missing + 1) - math.lgamma(asked - missing + 1)
+    return sets + math.log(missing * (missing + 1) / _INCOMPLETE)
 
 
 @dataclass(frozen=True)
@@ -49,6 +64,7 @@ class CertifiedRound:
 
     Attributes:
         pool_size: The candidates of the whole campaign, which the intervals on values cover.
+        choice: The `cost_of_missing` runs.
     """
 
     assumptions: Assumptions
@@ -56,6 +72,7 @@ class CertifiedRound:
     X: Matrix
     delta: float
     pool_size: int
+    choice: float = 0.0
 
     @property
     def _published(self) -> bool:
@@ -117,10 +134,7 @@ class CertifiedRound:
             return estimator
         sample = estimator.locate(self.X[:_TUNED_ON])
         tried = (replace(estimator, regulariser=regulariser * 2.0**i) for i in range(-5, 5))
-        return min(
-            tried,
-            key=lambda e: float(self.assumptions.width(e, sample, self._difference_risk).mean()),
-        )
+        return min(tried, key=lambda e: float(self._width(e, sample, self._difference_risk).mean()))
 
     def eliminate(self, estimator: Estimator) -> Elimination:
         """Drop the candidates that are surely worse than the one with the best estimate."""
@@ -149,4 +163,9 @@ class CertifiedRound:
         return max(float(paired.fill_diagonal_(0).max()), others)
 
     def _widths(self, estimator: Estimator, risk: float, minus: Points | None = None) -> Tensor:
-        return estimator.over(self.X, lambda at: self.assumptions.width(estimator, at, risk, minus))
+        return estimator.over(self.X, lambda at: self._width(estimator, at, risk, minus))
+
+    def _width(
+        self, estimator: Estimator, at: Points, risk: float, minus: Points | None = None
+    ) -> Tensor:
+        return self.assumptions.width(estimator, at, risk, minus, self.choice)

@@ -67,10 +67,14 @@ class ModuleFamily:
             covar_module=deepcopy(self.module),
             outcome_transform=None,
         )
-        with torch.random.fork_rng(devices=[]), torch.enable_grad():
-            torch.manual_seed(0)  # A failed fit restarts from a draw of the priors.
-            mll = gpytorch.ExactMarginalLogLikelihood(model.likelihood, model)
-            fit_gpytorch_mll(mll, optimizer_kwargs={"options": _EARLY_STOP})
+        with torch.enable_grad():
+            # One attempt, kept wherever it stops: a retry would draw from the global generator.
+            fit_gpytorch_mll(
+                gpytorch.ExactMarginalLogLikelihood(model.likelihood, model),
+                optimizer_kwargs={"options": _EARLY_STOP},
+                max_attempts=1,
+                warning_handler=lambda _: True,
+            )
         noise = model.likelihood.noise.mean().item()
         return _prior(model.covar_module, model.mean_module.constant.item(), noise)
 
