@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from ax.adapter.registry import Generators
+from ax.adapter.registry import Cont_X_trans, Generators
 from ax.adapter.transforms.one_hot import OH_PARAM_INFIX
 from ax.core.experiment import Experiment
 from ax.core.trial_status import TrialStatus
@@ -31,6 +31,7 @@ from ..loop.spaces.region import Region
 from ..models import SparseGP
 from ..numerics.picks import Floats
 from .space import check_supported
+from .stepped import SteppedToRange
 
 NAME = "MVR"
 _SAMPLE, _PARENTS, _CHILDREN, _GENERATIONS = 256, 8, 32, 2
@@ -128,7 +129,8 @@ def mvr_strategy(
         use_all_trials_in_exp=True,
         count_only_trials_with_data=True,
     )
-    start = GeneratorSpec(Generators.SOBOL, generator_kwargs={"seed": seed, "deduplicate": False})
+    sobol = {"seed": seed, "deduplicate": False, "transforms": [SteppedToRange, *Cont_X_trans]}
+    start = GeneratorSpec(Generators.SOBOL, generator_kwargs=sobol)
     settings = {
         "acquisition_class": MVRAcquisition,
         "botorch_acqf_class": MaxVarianceReduction,

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from ax.core.arm import Arm
 from ax.core.experiment import Experiment
 from ax.core.parameter import (
     ChoiceParameter,
@@ -17,6 +18,7 @@ from ax.exceptions.core import UnsupportedError, UserInputError
 from ax.exceptions.generation_strategy import OptimizationConfigRequired
 
 from ..loop import Range
+from ..loop.spaces.factors import Levels, snapped
 from ..numerics.picks import Floats
 
 
@@ -97,6 +99,7 @@ class Translation:
 
     def _pool(self, candidates: dict[str, list[Any]]) -> Floats:
         """Return the points. Ax checks one row at a time, so it sees only the likeliest faults."""
+        candidates = {name: self._listed(name, values) for name, values in candidates.items()}
         table = pd.DataFrame(candidates).reindex(columns=self.names)
         points = np.column_stack([self._numbers(name, table[name]) for name in self.names])
         for number in self._extremes(points) if len(points) else ():
@@ -110,6 +113,14 @@ class Translation:
                     f"Row {number} of candidates is not in the search space: {error}"
                 ) from None
         return points
+
+    def _listed(self, name: str, values: list[Any]) -> list[Any]:
+        """Return values as Ax lists them: with steps of 0.1 it has 0.30000000000000004."""
+        p = self._tunable.get(name)
+        if not isinstance(p, ChoiceParameter) or p.parameter_type is not ParameterType.FLOAT:
+            return values
+        numbers = pd.to_numeric(pd.Series(values), errors="coerce").to_numpy(float, na_value=np.nan)
+        return values if np.isnan(numbers).any() else snapped(numbers, Levels(p.values)).tolist()
 
     def _numbers(self, name: str, column: pd.Series) -> Floats:
         """Do as `number` for a column, with NaN where that fails."""
@@ -137,6 +148,11 @@ class Translation:
         if value not in self._coded[name]:
             raise ValueError(f"{value!r} is no value of {name}.")
         return float(self._coded[name].index(value))
+
+    def of(self, arm: Arm) -> dict[str, Any]:
+        """Return an arm's parameters, with the backfill value of each that was added since."""
+        given = {name: value for name, value in arm.parameters.items() if value is not None}
+        return {**self.space.backfill_values(), **given}
 
     def knows(self, parameters: Mapping[str, Any]) -> bool:
         """Tell whether every parameter has a value, and every coded choice a listed one."""
@@ -167,7 +183,9 @@ class Translation:
         return {name: values[name] for name in self.space.parameters}
 
     def fixed(self, parameters: Mapping[str, Any]) -> dict[int, float]:
-        """Return ``fixed_parameters`` by column."""
+        """Return ``fixed_parameters``, and the values of disabled parameters, by column."""
+        held = {name: p.default_value for name, p in self._tunable.items() if p.is_disabled}
+        parameters = {k: self._listed(k, [v])[0] for k, v in {**held, **parameters}.items()}
         for name, value in parameters.items():
             p = self.space.parameters.get(name)
             if p is None or isinstance(p, DerivedParameter) or not p.validate(value):

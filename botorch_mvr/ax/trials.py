@@ -51,8 +51,8 @@ class Follower:
                     told[run] = result
                 elif run is not None and trial.status.is_terminal:
                     lost.append(run)
-                elif result is not None and translation.knows(arm.parameters):
-                    new[key] = translation.point(arm.parameters), *result
+                elif result is not None and translation.knows(values := translation.of(arm)):
+                    new[key] = translation.point(values), *result
         self.loop.tell(list(told), *np.reshape(list(told.values()), (-1, 2)).T, correct=True)
         self.loop.close_round(lost)
         if new:

@@ -20,6 +20,8 @@ _LOST = (
     ray.exceptions.RayActorError,
     ray.exceptions.ActorUnschedulableError,
     ray.exceptions.OutOfMemoryError,
+    ray.exceptions.ObjectLostError,
+    ray.exceptions.NodeDiedError,
 )
 
 

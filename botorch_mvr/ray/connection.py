@@ -29,11 +29,16 @@ def on_loopback() -> Iterator[None]:
 
 
 def connect(address: str | None) -> None:
-    """Use the Ray that this process is connected to, join ``address``, or start one."""
+    """Use the Ray that this process is connected to, join ``address``, or start one.
+
+    Without an address, that in ``RAY_ADDRESS`` is joined, as a cluster sets it for its jobs.
+    """
     if ray.is_initialized():
         if address not in (None, "auto", ray.get_runtime_context().gcs_address):
             raise ValueError(f"Ray is running already, so it cannot join {address}.")
-    elif address is None:
+        return
+    address = address or os.environ.get(ray_constants.RAY_ADDRESS_ENVIRONMENT_VARIABLE) or "local"
+    if address == "local":
         with on_loopback():
             ray.init("local", include_dashboard=False)
     elif address.startswith(_LOOPBACK):

@@ -17,12 +17,13 @@ class RayExecutor(Executor):
 
     Args:
         address: As for `RayPool`.
-        options: Ray's options for each task, such as ``num_cpus`` or ``num_gpus``.
+        options: Ray's options for each task, such as ``num_cpus`` or ``num_gpus``. A run is an
+            experiment, so one whose worker dies is not repeated unless ``max_retries`` says so.
     """
 
     def __init__(self, *, address: str | None = None, **options: Any) -> None:
         connect(address)
-        self._task = ray.remote(lambda call, a, k: call(*a, **k)).options(**options)
+        self._task = ray.remote(max_retries=0)(lambda call, a, k: call(*a, **k)).options(**options)
         self._running, self._closed = set[Future[Any]](), False
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
@@ -39,7 +40,7 @@ class RayExecutor(Executor):
                 future.set_result(done.result())
             elif isinstance(error, ray.exceptions.RayTaskError):
                 future.set_exception(error.cause)
-            elif isinstance(error, ray.exceptions.WorkerCrashedError):  # On every retry.
+            elif isinstance(error, ray.exceptions.WorkerCrashedError):
                 future.set_exception(error)
             else:
                 future.set_exception(BrokenExecutor(f"Ray lost the run: {error}"))

@@ -18,7 +18,8 @@ class RayPool(Source):
         choices: Any pool. Files must be at the same path for all workers; an array is sent once.
         workers: By default as many as there are CPUs for.
         threads: The CPUs of each worker.
-        address: A cluster to join. By default a running Ray is used, or one started on loopback.
+        address: A cluster to join. By default a running Ray is used, or that in ``RAY_ADDRESS``, or
+            else one is started on loopback.
     """
 
     def __init__(

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 
 import numpy as np
 import pandas as pd
@@ -78,6 +79,41 @@ def test_a_worker_killed_in_mid_round_changes_no_pick(pool, monkeypatch):
     assert (now[0], now[1] != pids[1]) == (pids[0], True)
 
 
+def test_an_answer_that_ray_has_lost_is_made_again(pool, monkeypatch):
+    expected, send, calls = select_batch(MODEL, X, 30), pool.crew._send, iter(range(10**6))
+
+    lost = []
+
+    @ray.remote(num_cpus=0)
+    class Owner:
+        def start(self):
+            return [ray.remote(num_cpus=0)(lambda: time.sleep(60)).remote()]
+
+    def send_and_lose(worker, call):
+        references = send(worker, call)
+        if next(calls) == 5:  # An object whose owner has died is lost for good.
+            owner = Owner.remote()
+            references[-1:] = ray.get(owner.start.remote())
+            ray.kill(owner)
+            lost.append(references[-1].future().exception(60))
+        return references
+
+    monkeypatch.setattr(pool.crew, "_send", send_and_lose)
+    assert select_batch(MODEL, pool, 30).equal(expected)
+    assert isinstance(lost[0], ray.exceptions.ObjectLostError)
+
+
+def test_a_run_whose_worker_dies_is_not_done_twice(pool, tmp_path):
+    def experiment():
+        with (tmp_path / "log").open("a") as log:
+            log.write("run")
+        os._exit(1)
+
+    with RayExecutor() as executor:
+        executor.submit(experiment)
+    assert (tmp_path / "log").read_text() == "run"
+
+
 def test_a_workers_error_arrives_as_itself_and_the_pool_goes_on(pool):
     with pytest.raises(ZeroDivisionError):
         pool.slices.derive(lambda _: 1 / 0)
@@ -98,7 +134,7 @@ def test_runs_are_evaluated_on_ray_while_a_pool_is_open(pool):
 
 
 def test_the_executor_waits_at_its_end_and_a_crash_is_the_runs_own(pool):
-    with RayExecutor(max_retries=0) as executor:
+    with RayExecutor() as executor:
         crash, fine = executor.submit(os._exit, 1), executor.submit(pow, 2, exp=3)
     assert isinstance(crash.exception(0), ray.exceptions.WorkerCrashedError)
     assert fine.result(0) == 8

@@ -1,7 +1,8 @@
 import ray
 
+from benchmarks.cluster import loopback_cluster
 from botorch_mvr import select_batch
-from botorch_mvr.ray import RayPool
+from botorch_mvr.ray import RayExecutor, RayPool
 from tests import zoo
 
 
@@ -16,3 +17,11 @@ def test_the_default_ray_is_on_loopback_and_has_no_process_that_reports():
         assert "dashboard" not in processes
     finally:
         ray.shutdown()
+
+
+def test_a_job_joins_the_cluster_that_its_environment_names(monkeypatch):
+    with loopback_cluster(1) as cluster:
+        assert cluster.address.startswith("127.0.0.1:")
+        monkeypatch.setenv("RAY_ADDRESS", cluster.address)
+        assert RayExecutor().submit(pow, 2, 3).result(60) == 8
+        assert ray.get_runtime_context().gcs_address == cluster.address

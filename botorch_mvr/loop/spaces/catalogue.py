@@ -10,12 +10,11 @@ from ...numerics.picks import Floats, Rows
 from ...pools import sources
 from ...pools.sources import Source
 from ..schedule import shuffled_rows
-from .factors import Levels
+from .factors import Factor, Levels, snapped
 from .region import Region
 
 NEVER, OUTSIDE = np.iinfo(np.int32).max, -1
 _TYPICAL_ENTRIES = 2**24
-_ROUNDING = 2e-7  # What float32 or a spreadsheet can do to a number, relative to its size.
 
 
 class Catalogue:
@@ -48,6 +47,10 @@ class Catalogue:
         """Return the pool, or an even sample if it is very large."""
         return self.X[self.pool.sample(max(1, _TYPICAL_ENTRIES // self.pool.shape[1]))]
 
+    def factors(self) -> list[Factor]:
+        """Return the values that each column takes; in a very large pool, those of a sample."""
+        return list(self.region.factors if self.region else map(Levels, self.typical().T))
+
     def matching(self, fixed: Mapping[int, float]) -> NDArray[np.bool_]:
         """Tell which rows have these values in these columns."""
         if not fixed:
@@ -66,13 +69,8 @@ class Catalogue:
 
     def snapped(self, points: Floats) -> Floats:
         """Return the points with values that are the space's own, but for rounding, put right."""
-        points, result = points.astype(float), points.astype(float)
-        known = self.typical()
-        for i, x in enumerate(points.T):
-            nearest = (self.region.factors[i] if self.region else Levels(known[:, i])).nearest(x)
-            result[:, i] = np.where(
-                np.isclose(x, nearest, _ROUNDING, 1e-15 * np.abs(x).max(initial=0)), nearest, x
-            )
+        points = points.astype(float)
+        result = np.column_stack(list(map(snapped, points.T, self.factors())))
         # A point of the pool stays as it is, even if the sample lacks one of its values.
         return result if self.region else np.where(self.find(points)[:, None] < 0, result, points)
 

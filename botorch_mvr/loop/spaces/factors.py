@@ -59,6 +59,14 @@ class Range:
         """Return the distance between the allowed values on either side of each."""
         return self.step or 0.0
 
+    def dispensable(self, x: Floats, steps: float) -> Floats:
+        """Return the power of ten to round each to: a range has at least so many ``steps``.
+
+        On a log scale, small values keep three digits.
+        """
+        widest = np.full(len(x), (self.high - self.low) / steps)
+        return np.floor(np.log10(np.minimum(widest, x / 100) if self.log else widest))
+
     def _ends(self) -> Floats:
         margin = min((self.step or 0) / 2, self.low / 2 if self.log else math.inf)
         ends = np.array([self.low - margin, self.high + margin])
@@ -113,3 +121,11 @@ class Levels:
 
 
 Factor = Range | Levels
+
+_ROUNDING = 2e-7  # What float32 or a spreadsheet can do to a number, relative to its size.
+
+
+def snapped(x: Floats, factor: Factor) -> Floats:
+    """Return the numbers, with those that are the factor's own but for rounding put right."""
+    nearest, size = factor.nearest(x), max(abs(factor.low), abs(factor.high))
+    return np.where(np.isclose(x, nearest, _ROUNDING, 1e-15 * size), nearest, x)

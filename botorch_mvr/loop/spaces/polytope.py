@@ -33,6 +33,7 @@ class Polytope:
     ) -> None:
         (A, self._b), (C, self._e) = _matrix(inequalities, len(low)), _matrix(equalities, len(low))
         self.columns = np.flatnonzero(np.vstack([A, C]).any(0))
+        self.in_equalities = np.flatnonzero(C.any(0))
         self._A, self._C = A[:, self.columns], C[:, self.columns]
         self._both = np.vstack([self._A, self._C, -self._C])  # An equality is two inequalities.
         self._limits = np.concatenate([self._b, self._e, -self._e])

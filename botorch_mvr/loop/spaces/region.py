@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...numerics.picks import Floats
-from .factors import Factor, Levels
+from .factors import Factor, Levels, Range
 from .polytope import Constraint, Polytope
 
 _AS_TYPED = 1e-6  # How far a point from elsewhere may miss a constraint, relatively.
+_DISPENSED = 500  # A continuous factor keeps at least this many values.
+_ROUNDINGS = 12
 _SHORTEST, _LONGEST = 1e-3, 0.5  # Steps, as shares of a factor's range.
 
 
@@ -33,11 +35,18 @@ class Region:
         self.size = math.prod(float(factor.count) for factor in factors)
         low, high = np.array([(factor.low, factor.high) for factor in factors], float).T
         self._polytope = Polytope(low, high, inequalities, equalities)
+        self._steps = 0.0
+
+    def dispense(self, budget: int) -> None:
+        """From now on draw points whose continuous factors have as few digits as a lab can use."""
+        self._steps = max(_DISPENSED, 10 * budget ** (1 / len(self.factors)))
 
     def fixing(self, fixed: Mapping[int, float]) -> "Region":
         """Return the part with these values in these columns."""
         factors = [Levels([fixed[i]]) if i in fixed else f for i, f in enumerate(self.factors)]
-        return Region(factors, self._cat_dims, *self._constraints) if fixed else self
+        part = Region(factors, self._cat_dims, *self._constraints) if fixed else self
+        part._steps = self._steps
+        return part
 
     def _each(self, method: str, X: Floats) -> Floats:
         columns = zip(self.factors, X.T, strict=True)
@@ -53,9 +62,35 @@ class Region:
     def _allows(self, X: Floats) -> NDArray[np.bool_]:
         return self._polytope.contains(X[:, self._polytope.columns])
 
-    def _feasible(self, X: Floats) -> Floats:
+    def _feasible(self, X: Floats, rng: np.random.Generator) -> Floats:
         X = self._each("nearest", X)
-        return X[self._allows(X)]
+        X = X[self._allows(X)]
+        return self._rounded(X, rng) if self._steps else X
+
+    def _rounded(self, X: Floats, rng: np.random.Generator) -> Floats:
+        """Round up or down until the constraints hold again, unless round numbers seldom can."""
+        powers = {
+            c: factor.dispensable(X[:, c], self._steps)
+            for c, factor in enumerate(self.factors)
+            if isinstance(factor, Range) and factor.count == math.inf
+        }
+        # The terms of a sum need the same last digit to add up.
+        summed = [c for c in self._polytope.in_equalities.tolist() if c in powers]
+        powers |= dict.fromkeys(
+            summed, np.min([powers[c] for c in summed or powers], 0, initial=99)
+        )
+        result, left = X.copy(), np.arange(len(X))
+        for attempt in range(_ROUNDINGS):
+            for c, power in powers.items():
+                up, down = 10.0 ** np.maximum(-power[left], 0), 10.0 ** np.maximum(power[left], 0)
+                shake = rng.uniform(-0.5, 0.5, len(left)) if attempt else 0.0
+                rounded = np.round(X[left, c] * up / down + shake) * down / up + 0.0
+                result[left, c] = self.factors[c].nearest(rounded)
+            left = left[~self._allows(result[left])]
+        if 2 * len(left) > len(X):
+            result[:, self._polytope.columns] = X[:, self._polytope.columns]
+            return result
+        return np.delete(result, left, 0)
 
     def _dithered(self, X: Floats, rng: np.random.Generator) -> Floats:
         """Shake points so that rounding them to levels keeps their sums, on average."""
@@ -83,12 +118,12 @@ class Region:
 
         shares = qmc.Sobol(len(self.factors), seed=rng).random_base2(math.ceil(math.log2(n)))
         drawn = self._each("at", shares)
-        X = self._feasible(drawn)
+        X = self._feasible(drawn, rng)
         if 2 * len(X) < n:
             drawn[:, self._polytope.columns] = self._dithered(
                 self._polytope.sample(len(drawn), rng), rng
             )
-            X = np.vstack([X, self._feasible(drawn)])
+            X = np.vstack([X, self._feasible(drawn, rng)])
         return _some(X)
 
     def near(self, X: Floats, rng: np.random.Generator) -> Floats:
@@ -105,7 +140,7 @@ class Region:
         outside = np.flatnonzero(~self._allows(Y))[:, None], self._polytope.columns
         if Y[outside].size:
             Y[outside] = self._dithered(self._polytope.pull_in(Y[outside]), rng)
-        return self._feasible(Y)
+        return self._feasible(Y, rng)
 
 
 def _some(X: Floats) -> Floats:
