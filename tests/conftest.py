@@ -36,7 +36,10 @@ def small_slices(monkeypatch):
 
 @pytest.fixture
 def data_folder():
-    folder = os.environ.get("BOTORCH_MVR_DATA")
+    """The real tables: where BOTORCH_MVR_DATA says, or else in a folder beside the checkout."""
+    beside = sorted(Path(__file__).parents[2].glob("*/data/buchwald_hartwig.csv"))
+    beside += Path(__file__).parents[2].glob("data/buchwald_hartwig.csv")
+    folder = os.environ.get("BOTORCH_MVR_DATA") or (beside and beside[0].parent)
     if not folder:
         pytest.skip("set BOTORCH_MVR_DATA to the folder with the real tables")
     return Path(folder)

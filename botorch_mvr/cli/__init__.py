@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import typer
+from typer.core import TyperCommand
 
 from . import lab, replay, start
 
@@ -16,6 +17,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+class _Command(TyperCommand):
+    """Refuses an option that is given twice; the last would win without a word."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = [word.partition("=")[0] for word in args]
+        for option in self.params:
+            name = option.opts[0]
+            if name.startswith("--") and not option.multiple and given.count(name) > 1:
+                ctx.fail(f"{name} is given {given.count(name)} times, but takes one value.")
+        return super().parse_args(ctx, args)
 
 
 def _register(command: Callable[..., None]) -> None:
@@ -32,7 +45,7 @@ def _register(command: Callable[..., None]) -> None:
         finally:
             gc.enable()
 
-    app.command()(with_mistakes_as_messages)
+    app.command(cls=_Command)(with_mistakes_as_messages)
 
 
 for _command in (

@@ -63,20 +63,27 @@ def tell(
     close: Annotated[
         bool, typer.Option("--close", help="Then stop waiting for the round's missing runs.")
     ] = False,
+    as_run: Annotated[
+        bool, typer.Option("--as-run", help="Record the conditions as the plate has them.")
+    ] = False,
     sd: options.Noise = None,
     sheet: options.SheetName = None,
 ) -> None:
     """Record the results in a plate: all of them, or none. Telling it again is harmless."""
-    from ..files.results import read_plate
+    from ..files.results import read_plate, refuse_changed
     from ..files.sheet import Sheet
     from ..loop.ledger import Clash
     from ..tables import Campaign
+    from ..tables.conditions import ChangedConditionsError
 
-    cells = Sheet.read(file, "run_id", sheet)
     with Campaign.edit(state) as campaign:
+        texts = campaign.history.select_dtypes(exclude="number").to_numpy(object).ravel()
+        cells = Sheet.read(file, "run_id", sheet, labels=set(map(str, texts)))
         plate, ledger = read_plate(cells, campaign, sd), campaign.loop.ledger
         try:
-            told = campaign.tell(plate, sd=sd, correct=correct)
+            told = campaign.tell(plate, sd=sd, correct=correct, as_run=as_run)
+        except ChangedConditionsError as error:
+            refuse_changed(cells, error.changed)
         except Clash as clash:
             row = plate.index[plate["run_id"] == clash.run][-1]
             hint = "" if correct else " To replace the earlier result, add --correct."
@@ -89,11 +96,14 @@ def tell(
     say(
         f"Recorded {counted(told.measured, 'new result')} and {counted(told.failed, 'failure')}; "
         f"{told.corrected} corrected, {told.known} already known, {told.empty} empty. "
+        + f"Under the conditions that the plate has: {counted(told.moved, 'run')}. "
+        * bool(told.moved)
         + (
             f"Round {ledger.round} is closed without {counted(missing, 'run')}."
             if closing
             else f"Pending: {missing}."
-        )
+        ),
+        *cells.notes,
     )
 
 
@@ -112,13 +122,15 @@ def add(
     from ..tables import Campaign
 
     with Campaign.edit(state) as campaign:
-        runs = read_runs(Sheet.read(file, campaign.target, sheet), campaign, sd)
+        cells = Sheet.read(file, campaign.target, sheet)
+        runs = read_runs(cells, campaign, sd)
         new = runs if again else runs[~already_added(campaign, runs)]
         message = added(campaign, new, sd) if len(new) else "Nothing is new."
     say(
         message
         + f" {len(runs) - len(new)} had been added before; if they are new replicates, use --again."
-        * (len(new) < len(runs))
+        * (len(new) < len(runs)),
+        *cells.notes,
     )
 
 
@@ -162,9 +174,7 @@ def status(
         return
     typer.echo("\n".join(summary.sentences(campaign)))
     if len(campaign.loop.ledger.measured):
-        typer.echo(
-            "\n" + summary.leaders(campaign).to_string(index=False, float_format="{:.4g}".format)
-        )
+        typer.echo("\n" + summary.written(summary.leaders(campaign)).to_string(index=False))
 
 
 def history(state: State, out: options.Out = None) -> None:

@@ -50,14 +50,13 @@ def _back_test(
     table: "MeasuredTable", budget: int, batch_size: int | None, minimize: bool, seed: int
 ) -> None:
     from ..tables.replay import replay
-    from ..tables.summary import described
+    from ..tables.summary import described, number_format
 
     rounds = replay(table, budget=budget, batch_size=batch_size, minimize=minimize, seed=seed)
+    form = number_format(table.truth)
     truth = -table.truth if minimize else table.truth
-    typer.echo(
-        f"{len(truth):,} candidates; {table.target}: best {table.truth[truth.argmax()]:.4g}, mean "
-        f"{table.truth.mean():.4g}.\n"
-    )
+    best, mean = (f"{v:{form}}" for v in (table.truth[truth.argmax()], table.truth.mean()))
+    typer.echo(f"{len(truth):,} candidates; {table.target}: best {best}, mean {mean}.\n")
     line = "{:>5}  {:>6}  {:>8}  {:>10}  {:>12}  {:>9}  {:>13}".format
     typer.echo(
         line(
@@ -65,8 +64,8 @@ def _back_test(
         )
     )
     for number, now in enumerate(rounds, 1):
-        values = (f"{v:.4g}" for v in (now.best.mean, now.value, now.best.regret_bound))
-        typer.echo(line(number, now.runs, *values, now.survivors, f"{now.random_value:.4g}"))
+        values = f"{now.best.mean:{form}}", f"{now.value:{form}}", f"{now.best.regret_bound:.4g}"
+        typer.echo(line(number, now.runs, *values, now.survivors, f"{now.random_value:{form}}"))
     rank = int((truth > truth[now.best.index]).sum()) + 1
     typer.echo(f"\nWinner: {described(now.best.row)}")
-    typer.echo(f"Its true {table.target} is {now.value:.4g}, rank {rank:,} of {len(truth):,}.")
+    typer.echo(f"Its true {table.target} is {now.value:{form}}, rank {rank:,} of {len(truth):,}.")

@@ -61,7 +61,7 @@ def init(
     if not target:
         raise ValueError("--target needs a name.")
     choices, cells = Choices(ignore or (), numbers or (), levels or ()), None
-    if candidates and (on_disk or bits or stays_on_disk(candidates)):
+    if candidates and (on_disk or bits or stays_on_disk(candidates, choices.ignore)):
         understood = read_pool(candidates, target, choices, bits)
     else:
         cells = Sheet.read(source, target, sheet, kind="factors" if factors else "candidates")
@@ -89,14 +89,14 @@ def init(
     )
     campaign.units |= {name: unit for name, unit in understood.units.items() if unit}
     say(f"{cells.name if cells else source.name}: {_size(campaign.loop.catalogue)}")
-    say(*(f"  {line}" for line in understood.lines))
+    say(*(f"  {line}" for line in understood.lines), *(cells.notes if cells else ()))
     if cells and cells.find(target) is None:
         say(f"  {target}: the target; it is not in this file, and plates will have a column for it")
-    elif cells and not earlier and (cells.column(target) != "").any():
+    elif cells and not earlier and not cells.pending(target).all():
         say(f"The values of {target} are not used. To use them, give the file as --earlier too.")
     if earlier:
-        runs = read_runs(Sheet.read(earlier, target, earlier_sheet), campaign, None)
-        say(added(campaign, runs, None))
+        results = Sheet.read(earlier, target, earlier_sheet)
+        say(added(campaign, read_runs(results, campaign, None), None), *results.notes)
     campaign.save(state, replace="nothing")
     say(
         f"Created {state}: {counted(budget, 'run')} in "

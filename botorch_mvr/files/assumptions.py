@@ -7,7 +7,8 @@ import torch
 from gpytorch.kernels import MaternKernel, RBFKernel, ScaleKernel
 
 from ..bounds import Assumptions
-from .cells import decoded, folded
+from .cells import folded
+from .delimited import decoded
 
 _SMOOTHNESS = {"matern12": 0.5, "matern32": 1.5, "matern52": 2.5, "rbf": None}
 _LARGEST = 2**20
@@ -16,7 +17,7 @@ _LARGEST = 2**20
 def read_assumptions(path: Path, factors: list[str]) -> Assumptions:
     """Return the assumptions in a file; a length scale is one number, or one for each factor."""
     with path.open("rb") as file:
-        text = decoded(file.read(_LARGEST))
+        text = decoded(path.name, file.read(_LARGEST))
     try:
         stated = tomllib.loads(text)
         if stated.get("kernel") not in _SMOOTHNESS or "lengthscale" not in stated:

@@ -8,10 +8,12 @@ from typing import Any
 import pandas as pd
 
 from .cells import folded
-from .roles import Roles
+from .problems import Problems
+from .roles import Roles, holds_codes
 from .sheet import Sheet
+from .summaries import refuse_summaries
 
-_FOOTERS = ["total", "sum", "average", "mean", "median"]
+IGNORE = "If it is no factor, use --ignore."
 _SHOWN_LEVELS = 6
 
 
@@ -35,7 +37,7 @@ class Choices:
 
     def read(self, sheet: Sheet, name: str) -> pd.Series:
         """Return a factor's column, with whole numbers as integers."""
-        if name in self.levels:
+        if name in self.levels or (holds_codes(name) and name not in self.numbers):
             return sheet.levels(name)
         column = sheet.numbers(name) if name in self.numbers else sheet.typed(name)
         whole = column.dtype.kind == "f" and (column % 1 == 0).all() and column.abs().max() < 2**53
@@ -72,28 +74,24 @@ def judged(sheet: Sheet, target: str, choices: Choices) -> tuple[dict[str, str],
 
 def read_candidates(sheet: Sheet, target: str, choices: Choices) -> Understood:
     """Return the candidates. IDs and remarks become labels, and other outcomes are left out."""
-    choices, first = choices.within(sheet, target), sheet.cells.columns[0]
+    choices, problems = choices.within(sheet, target), Problems()
     verdicts, roles = judged(sheet, target, choices)
     factors = [name for name in sheet.cells.columns if name not in verdicts]
-    last, words = sheet[-3:], sheet.cells[first].str.casefold().str.rstrip(":")
-    if (
-        words[:-3].isin(_FOOTERS).sum() == 0
-        and len(words) > 3
-        and not set(words[:2]) & set(_FOOTERS)
-    ):
-        last.refuse(
-            first,
-            words[-3:].isin(_FOOTERS) & (first not in [*choices.numbers, *choices.levels]),
-            "which looks like a summary. Delete that row, or use --levels",
-        )
-    kept = [name for name in sheet.cells.columns if name in factors or name in roles.labels]
-    table = pd.DataFrame(
-        {c: choices.read(sheet, c) if c in factors else sheet.cells[c] for c in kept}
-    )
+    chosen = {*choices.numbers, *choices.levels}
+    refuse_summaries(sheet, [name for name in sheet.cells.columns if name not in chosen])
+    columns = {name: sheet.cells[name] for name in roles.labels}
+    for name in factors:
+        with problems.noted(IGNORE):
+            columns[name] = choices.read(sheet, name)
+    problems.refuse()
+    kept = [name for name in sheet.cells.columns if name in columns]
+    table = pd.DataFrame({name: columns[name] for name in kept})
     units = {name: sheet.unit(name) for name in factors if table[name].dtype.kind in "if"}
     for name in factors:
-        merged = "" if name in choices.levels else _unify_case(sheet, table, name, factors)
-        verdicts[name] = describe(table[name], units.get(name, "")) + merged
+        with problems.noted():
+            merged = "" if name in chosen else _unify(sheet, table, name, factors)
+            verdicts[name] = describe(table[name], units.get(name, "")) + merged
+    problems.refuse()
     lines = [f"{name}: {verdicts[name]}" for name in sheet.cells.columns]
     own = {name: f"{name} (yours)" for name in kept if folded(name) in ("run_id", "candidate")}
     table = table.rename(columns=own).reset_index(drop=True)
@@ -119,17 +117,33 @@ def describe(column: pd.Series, unit: str = "") -> str:
     if count == 1:
         return f"always {column.iloc[0]} {unit}".strip()
     if column.dtype.kind in "if":
-        return (
-            f"a number, {count:,} values from {column.min():g} to {column.max():g} {unit}".strip()
-        )
+        ends = f"from {column.min():.10g} to {column.max():.10g} {unit}"
+        return f"a number, {count:,} values {ends}".strip()
     shown = " | ".join(str(level)[:30] for level in column.unique()[:_SHOWN_LEVELS])
     return f"{count:,} levels: {shown}" + " | ..." * (count > _SHOWN_LEVELS)
 
 
-def _unify_case(sheet: Sheet, table: pd.DataFrame, name: str, factors: list[str]) -> str:
+def refuse_lookalikes(sheet: Sheet, table: pd.DataFrame, name: str, factors: list[str]) -> None:
+    """Refuse numbers such as 1.1 and 1.10 where only their spelling tells two rows apart."""
+    texts = sheet.cells[name]
+    if texts.nunique() > table[name].nunique():
+        alike, same = (
+            table[factors].duplicated(),
+            table[factors].assign(**{name: texts}).duplicated(),
+        )
+        sheet.refuse(
+            name,
+            alike & ~same,
+            "which is an earlier row's number in another spelling. If these are names, use "
+            "--levels, and otherwise --numbers",
+        )
+
+
+def _unify(sheet: Sheet, table: pd.DataFrame, name: str, factors: list[str]) -> str:
     """Merge spellings such as THF and thf, unless they may differ, as Co and CO do."""
     column = table[name]
     if column.dtype.kind in "if":
+        refuse_lookalikes(sheet, table, name, factors)
         return ""
     counts = column.value_counts()
     spellings = pd.Series(counts.index.astype(str), counts.index)

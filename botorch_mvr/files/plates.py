@@ -1,12 +1,13 @@
 """A plate as it is handed out in a file."""
 
+import zipfile
 from pathlib import Path
 
 import pandas as pd
 
 from ..tables import Campaign
-from .cells import folded
-from .sheet import Sheet
+from .cells import cells_in, read_cells
+from .writing import as_bytes
 
 REPEATS = "intended_repeat"
 
@@ -27,16 +28,21 @@ def with_repeats(campaign: Campaign, plate: pd.DataFrame) -> pd.DataFrame:
 
 
 def is_blank_plate(campaign: Campaign, path: Path) -> bool:
-    """Tell whether a file is a plate like this campaign's, in which nothing has been entered."""
+    """Tell whether a file is a plate of this campaign in which nothing was typed or changed."""
     try:
-        sheet = Sheet.read(path, "run_id")
-    except ValueError:
+        cells = read_cells(path, None, "run_id")
+        ids = campaign.loop.ledger.known_ids(cells.iloc[1:, 0].astype(int))
+    except (ValueError, IndexError, OverflowError):
         return False
-    expected = campaign.history.columns[:-2]
-    names = [folded(name) for name in sheet.cells.columns if name != REPEATS]
-    alone = path.suffix.lower() != ".xlsx" or len(pd.ExcelFile(path).sheet_names) == 1
-    return (
-        alone
-        and names == list(map(folded, expected))
-        and bool((sheet.column(campaign.target) == "").all())
-    )
+    if path.suffix.lower() == ".xlsx":
+        with zipfile.ZipFile(path) as book:
+            parts = " ".join(book.namelist()).lower()
+        if cells.attrs["sheet"] or "comments" in parts or "drawing" in parts:
+            return False
+    # Later rounds change these marks.
+    marks = [c for c in cells if cells[c].iloc[0] == REPEATS and REPEATS not in campaign.history]
+    if not all(cells[c].iloc[1:].str.fullmatch(r"(run \d+ of \d+)?").all() for c in marks):
+        return False
+    plate = campaign.history.iloc[ids, :-2].assign(**{campaign.target: float("nan")})
+    written = cells_in(path, as_bytes(plate, path.name), None, "run_id")
+    return bool(cells.drop(columns=marks).to_numpy().tolist() == written.to_numpy().tolist())

@@ -1,5 +1,6 @@
 """Open a pool that stays on disk, and work out which of its columns are factors."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from .sheet import Sheet
 _JUDGED_ROWS = 10_000
 
 
-def stays_on_disk(path: Path) -> bool:
+def stays_on_disk(path: Path, ignore: Sequence[str] = ()) -> bool:
     """Tell whether a file or folder of candidates cannot be read as a table."""
     if path.is_dir() or path.suffix == ".npy":
         return True
@@ -23,7 +24,7 @@ def stays_on_disk(path: Path) -> bool:
         return False
     files = ParquetFiles([path])
     large = path.stat().st_size > MAX_BYTES or files.rows * len(files.types) > MAX_CELLS
-    return large or any(map(files.wide, files.types))
+    return large or any(files.wide(name) for name in files.types if name not in ignore)
 
 
 def read_pool(path: Path, target: str, choices: Choices, bits: bool) -> Understood:
@@ -39,9 +40,11 @@ def read_pool(path: Path, target: str, choices: Choices, bits: bool) -> Understo
         files = ParquetFiles(DiskPool.files(path))
         sheet = _head(path.name, files)
         wide = [name for name in files.types if files.wide(name) and name not in choices.ignore]
+        named = choices.within(sheet, target).numbers
         choices = Choices(choices.ignore, [*choices.numbers, *wide]).within(sheet, target)
         verdicts, roles = judged(sheet, target, choices)
         factors = [name for name in files.types if name not in verdicts]
+        files.refuse_doubtful(factors, "--numbers", "--ignore", named)
         for name in (name for name in factors if not files.numeric(name)):
             raise ValueError(
                 f"{path.name}: {name} is not numeric, as the factors of a pool on disk must be. "

@@ -1,6 +1,7 @@
 """Read results: a filled-in plate, runs that nobody asked for, or a fully measured table."""
 
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,51 +12,92 @@ from numpy.typing import NDArray
 from ..tables import Campaign
 from ..tables.outcomes import outcomes
 from .candidates import Choices, read_candidates
-from .cells import folded
-from .sheet import Sheet
-
-_ROUNDING = 0.03  # A number further off than this, and than its last digit, was changed.
+from .plates import REPEATS
+from .problems import Problems
+from .sheet import GROUPED, Sheet
+from .summaries import refuse_summaries
 
 
 def read_plate(sheet: Sheet, campaign: Campaign, sd: str | None) -> pd.DataFrame:
-    """Return run_id, the target and ``sd`` of the rows that have an id or a result."""
-    plate = _results(sheet, campaign, sd)
-    sheet = sheet[(sheet.column("run_id") != "") | plate[campaign.target].notna()]
-    plate, ledger = plate.loc[sheet.cells.index], campaign.loop.ledger
-    sheet.refuse(
-        "run_id",
-        sheet.column("run_id") == "",
-        "but the row has a result. For a run that was not asked for, use the add command",
-    )
-    ids = sheet.numbers("run_id")
-    sheet.refuse(
-        "run_id", ~ids.isin(range(len(ledger.rows))), "which this campaign has not handed out"
-    )
-    filled = plate[campaign.target].notna().to_numpy()
-    values = plate[[campaign.target]].assign(id=ids)
+    """Return run_id, the target, ``sd`` and any conditions of the rows with an id or a result."""
+    problems, target, columns = Problems(), campaign.target, campaign.encoding.columns
+    sheet = sheet[(sheet.column("run_id") != "") | ~sheet.pending(target)]
+    plate = _results(sheet, campaign, sd, problems)
+    with problems.noted():
+        sheet.refuse(
+            "run_id",
+            sheet.column("run_id") == "",
+            "but the row has a result. For a run that was not asked for, use the add command",
+        )
+        ids = sheet.numbers("run_id")
+        issued = range(len(campaign.loop.ledger.rows))
+        sheet.refuse("run_id", ~ids.isin(issued), "which this campaign has not handed out")
+    problems.refuse()
+    filled = plate[target].notna().to_numpy()
+    values = plate[[target]].assign(id=ids)
     again = ids[filled].duplicated() & ~values[filled].duplicated()
     sheet[filled].refuse("run_id", again, "which an earlier row has with a different value")
-    if filled.any():
-        _check_conditions(sheet[filled], campaign, ledger.rows[ids.to_numpy(int)[filled]])
-    return plate.assign(run_id=ids.astype(int))
+    used = ["run_id", "candidate", REPEATS, target, sd, *columns, *campaign.labels]
+    sheet.note_unused(used, "these columns are not recorded")
+    names = list(filter(sheet.find, ("candidate", *columns)))
+    asked = campaign.candidates(campaign.loop.ledger.rows[ids.to_numpy(int)])
+    conditions = {name: _conditions(sheet, campaign, asked[name]) for name in names}
+    return pd.concat([plate.assign(run_id=ids.astype(int)), pd.DataFrame(conditions)], axis=1)
+
+
+def _conditions(sheet: Sheet, campaign: Campaign, asked: pd.Series) -> pd.Series:
+    """Return a plate's column in the campaign's terms; what is no number or level stays text."""
+    name = asked.name
+    result, filled = sheet.column(name).astype(object), sheet.filled(name)
+    if name in campaign.encoding.levels:
+        with suppress(ValueError):  # A spreadsheet may have made an error of a label.
+            result.update(filled.levels(name, campaign.encoding.levels[name]).astype(object))
+        return result
+    if not filled.cells.empty:
+        _check_unit(filled, campaign, name)
+    numbers = pd.Series(sheet.numbers_if_any(name), result.index)
+    # Whether 1,500 has decimals or thousands follows from what was asked for.
+    grouped = sheet.column(name).str.fullmatch(GROUPED).to_numpy(bool)
+    numbers[grouped & (asked.abs().to_numpy(float) > 30 * numbers.abs())] *= 1000
+    return result.where(numbers.isna(), numbers)
+
+
+def refuse_changed(sheet: Sheet, changed: pd.DataFrame) -> None:
+    """Raise for the cells of a plate that are not what their runs asked for."""
+    problems = Problems()
+    for name, rows in changed.items():
+        with problems.noted():
+            bad = sheet.cells.index.isin(rows.index[rows])
+            sheet.refuse(name, bad, "which is not what that run asked for")
+    problems.refuse(
+        "Check that this is the right plate, sorted as a whole. If other conditions were run, "
+        "--as-run records those from the factors' columns; for extra runs, use the add command."
+    )
 
 
 def read_runs(sheet: Sheet, campaign: Campaign, sd: str | None) -> pd.DataFrame:
     """Return the factors, the target and ``sd`` of the rows that have a result."""
-    sheet = sheet[sheet.column(campaign.target) != ""]
-    if sheet.cells.empty:
-        raise ValueError(f"{sheet.name} has no value of {campaign.target}.")
-    runs, levels = _results(sheet, campaign, sd), campaign.encoding.levels
-    for name in campaign.encoding.columns:
-        if name in levels:
-            runs[name] = sheet.levels(name, levels[name])
-        else:
-            runs[name] = sheet.numbers(name)
-            _check_unit(sheet, campaign, name)
-    for name in filter(sheet.find, campaign.labels):
-        runs[name] = sheet.column(name)
+    problems, target, encoding = Problems(), campaign.target, campaign.encoding
+    pending = sheet.pending(target)
+    if pending.all():
+        raise ValueError(f"{sheet.name} has no value of {target}.")
+    if pending.any():
+        sheet.notes.append(f"{sheet.name}: rows without a result are left out: {pending.sum():,}.")
+    sheet = sheet[~pending]
+    known = [target, *(level for levels in encoding.levels.values() for level in levels)]
+    refuse_summaries(sheet, sheet.cells.columns, known=known)
+    runs = dict(_results(sheet, campaign, sd, problems).items())
+    for name in encoding.columns:
+        with problems.noted():
+            if name in encoding.levels:
+                runs[name] = sheet.levels(name, encoding.levels[name])
+            else:
+                runs[name] = sheet.numbers(name)
+                _check_unit(sheet, campaign, name)
+    problems.refuse()
+    runs |= {name: sheet.column(name) for name in filter(sheet.find, campaign.labels)}
     if sheet.find("run_id") and sheet.find("candidate"):
-        own = set(enumerate(campaign.loop.ledger.rows.tolist()))
+        own = {*enumerate(campaign.loop.ledger.rows.tolist()), *campaign.moves}
         numbers = (
             pd.to_numeric(sheet.column(c), errors="coerce").fillna(-1)
             for c in ("run_id", "candidate")
@@ -63,9 +105,12 @@ def read_runs(sheet: Sheet, campaign: Campaign, sd: str | None) -> pd.DataFrame:
         sheet.refuse(
             "run_id",
             [pair in own for pair in zip(*numbers, strict=True)],
-            "a run of this campaign. Record it with the tell command",
+            "a run of this campaign. Record it with the tell command, and --as-run if its "
+            "conditions were changed",
         )
-    return runs
+    why = "these columns are no factors here, so rows that differ only in them count as replicates"
+    sheet.note_unused(runs, why)
+    return pd.DataFrame(runs)
 
 
 def already_added(campaign: Campaign, runs: pd.DataFrame) -> NDArray[np.bool_]:
@@ -87,16 +132,26 @@ def read_measured(
 ) -> tuple[pd.DataFrame, list[str]]:
     """Return the factors and target of a fully measured table, and a line on each column."""
     cells = Sheet.read(path, target, sheet)
-    values = cells.numbers(target).to_numpy()
+    cells.column(target)
     understood = read_candidates(cells, target, choices or Choices())
+    values = cells.numbers(target).to_numpy()
     table = understood.space.drop(columns=understood.labels)
-    return table.assign(**{target: values}), understood.lines
+    return table.assign(**{target: values}), [*understood.lines, *cells.notes]
 
 
-def _results(sheet: Sheet, campaign: Campaign, sd: str | None) -> pd.DataFrame:
-    results = pd.DataFrame(
-        {name: sheet.outcomes(name) for name in (campaign.target, sd) if name is not None}
-    )
+def _results(sheet: Sheet, campaign: Campaign, sd: str | None, problems: Problems) -> pd.DataFrame:
+    results = pd.DataFrame(index=sheet.cells.index)
+    with problems.noted():
+        results[campaign.target] = sheet.outcomes(campaign.target)
+        _check_scale(sheet, campaign, results)
+    if sd is not None:
+        with problems.noted():
+            results[sd] = sheet.outcomes(sd)
+    return results
+
+
+def _check_scale(sheet: Sheet, campaign: Campaign, results: pd.DataFrame) -> None:
+    """Refuse percentages after fractions, and the reverse."""
     target, ledger = campaign.target, campaign.loop.ledger
     earlier = np.abs(ledger.values[ledger.measured])
     now = pd.to_numeric(results[target], errors="coerce").abs()
@@ -114,7 +169,6 @@ def _results(sheet: Sheet, campaign: Campaign, sd: str | None) -> pd.DataFrame:
     ):
         sheet.refuse(target, now > 0, "but earlier results were percentages. Write it with %")
     _check_unit(sheet, campaign, target)
-    return results
 
 
 def _check_unit(sheet: Sheet, campaign: Campaign, name: Any) -> None:
@@ -126,29 +180,3 @@ def _check_unit(sheet: Sheet, campaign: Campaign, name: Any) -> None:
         )
     if unit:
         campaign.units[name] = unit
-
-
-def _check_conditions(sheet: Sheet, campaign: Campaign, numbers: np.ndarray) -> None:
-    """Refuse a row whose conditions are not its run's, as after sorting only some columns."""
-    asked = campaign.candidates(numbers)
-    for name in filter(sheet.find, ("candidate", *campaign.encoding.columns)):
-        seen = pd.Series(list(map(folded, sheet.column(name))), dtype="string")
-        if name in campaign.encoding.levels:
-            expected = pd.Series(list(map(folded, asked[name])), dtype="string")
-            # A spreadsheet turns some labels into dates or numbers, or loses their accents.
-            fragile = expected.str.contains(r"[^ -~]|^[=+@-]") | (
-                expected.str.contains(r"\d") & seen.str.match(r"[\d#]")
-            )
-            other = seen.isin(list(map(folded, campaign.encoding.levels[name])))
-            changed = (seen != expected) & (seen != "") & (other | ~fragile)
-        else:
-            seen, wanted = seen.str.replace(",", "."), asked[name].astype(float)
-            digit = 0.5 * 10.0 ** -seen.str.partition(".")[2].str.len().astype(float)
-            slack = np.maximum(digit, _ROUNDING * wanted.abs()) * (name != "candidate")
-            changed = (pd.to_numeric(seen, errors="coerce").astype(float) - wanted).abs() > slack
-        sheet.refuse(
-            name,
-            changed,
-            "which is not what that run asked for. Check that this is the right plate, sorted as a "
-            "whole. If other conditions were run, use the add command",
-        )

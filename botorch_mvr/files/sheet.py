@@ -1,8 +1,9 @@
 """A file's rows under its header, read as numbers or levels. Errors name the row and column."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,48 +12,87 @@ import pandas as pd
 import pyarrow as pa
 
 from ..tables.encoding import NUMERIC_SHARE
-from ..tables.outcomes import ADVICE, FAILED
+from ..tables.outcomes import ADVICE, FAILED, PENDING
 from .cells import folded, read_cells
 from .header import under_header
 
 Kind = Literal["candidates", "factors", "results"]
 
 _UNIT = r"(?: ?[%°]| [^\d\s])[^\d\s]*$"  # As in 85%, 20°C and 1.5 mm.
-_GROUPED = r"[+-]?[1-9]\d{0,2}[,.]\d{3}"
+GROUPED = r"[+-]?[1-9]\d{0,2}[,.]\d{3}"
+_NO_LEVEL = r"[\"〃”″]|''|#(?:N/A|REF!|NAME\?|VALUE!|DIV/0!|NUM!)"  # Ditto marks and errors.
+_SPACED = "[+-]?[1-9]\\d{0,2}(?:[ \N{NARROW NO-BREAK SPACE}]\\d{3})+(?:[.,]\\d+)?"  # As in 1 200.
+_LISTED_ROWS = 5
 _GLUED = r"^([+-]?\d+(?:[.,]\d+)?)([^\W\d]{1,4})$"  # As in 20mM.
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """Text cells with the file's column names and row numbers."""
+    """Text cells with the file's column names and row numbers.
+
+    Attributes:
+        whole: All of the file's rows, if these are only some.
+        notes: What was passed over or read that the user may not expect, as sentences.
+    """
 
     name: str
     cells: pd.DataFrame
     semicolons: bool = False
+    whole: "Sheet | None" = None
+    notes: list[str] = field(default_factory=list)
     _read: dict[Any, tuple[pd.Series, ...]] = field(default_factory=dict, init=False)
 
     @classmethod
     def read(
-        cls, path: Path, key: str, sheet: str | None = None, *, kind: Kind = "results"
+        cls,
+        path: Path,
+        key: str,
+        sheet: str | None = None,
+        *,
+        kind: Kind = "results",
+        labels: Collection[str] = (),
     ) -> "Sheet":
         """Read a table, whose header may name ``key``. Only a table of results is sure to."""
-        cells = read_cells(path, sheet, key if kind == "results" else None)
-        name = path.name + cells.attrs.get("sheet", "")
+        cells = read_cells(path, sheet, key if kind == "results" else None, labels)
+        about, cells.attrs = cells.attrs, {}
+        name, delimiter = path.name + about.get("sheet", ""), about.get("delimiter")
         if cells.empty:
             raise ValueError(f"{name} is empty.")
-        return cls(
-            name,
-            under_header(name, cells, key, kind == "factors"),
-            cells.attrs.get("delimiter") == ";",
-        )
+        header, body = under_header(name, cells, key, kind == "factors", delimiter == ",")
+        notes = []
+        if header != cells.index[0]:
+            notes.append(f"{name}: the header is row {header}; the rows above it are not read.")
+        if about.get("hidden"):
+            notes.append(f"{name}: hidden or filtered-out rows are read too: {about['hidden']}.")
+        return cls(name, body, delimiter == ";", None, notes)
 
     def __getitem__(self, rows: Any) -> "Sheet":
         """Return some of the rows."""
-        return replace(self, cells=self.cells[rows])
+        return self.with_cells(self.cells[rows])
+
+    def with_cells(self, cells: pd.DataFrame) -> "Sheet":
+        """Return a part of this file, or other text that is to be read as its cells are."""
+        return replace(self, cells=cells, whole=self.whole or self)
+
+    def filled(self, name: Any) -> "Sheet":
+        """Return one column, without its empty cells."""
+        column = self.column(name)
+        return self.with_cells(column[column != ""].to_frame())
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return {folded(name): name for name in self.cells.columns}
 
     def find(self, name: Any) -> str | None:
         """Return the file's spelling of a column's name, if it has the column."""
-        return next((c for c in self.cells.columns if folded(c) == folded(name)), None)
+        return self._spellings.get(folded(name))
+
+    def note_unused(self, used: Iterable[Any], why: str) -> None:
+        """Name the columns, other than the ``used`` ones, that hold anything."""
+        spelled = set(map(self.find, used))
+        rest = [name for name, c in self.cells.items() if name not in spelled and (c != "").any()]
+        if rest:
+            self.notes.append(f"{self.name}: {why}: {', '.join(map(str, rest))}.")
 
     def column(self, name: Any) -> pd.Series:
         """Return a column's text."""
@@ -64,14 +104,28 @@ class Sheet:
         return self.cells[found]
 
     def refuse(self, name: Any, bad: Any, why: str) -> None:
-        """Raise for the first bad cell of a column."""
+        """Raise for the bad cells of a column: the first in full, and where the others are."""
         bad = np.asarray(bad, bool)
         if bad.any():
-            column, at = self.column(name), int(bad.argmax())
-            shown = f'"{column.iloc[at][:60]}"' if column.iloc[at] else "empty"
+            cells = self.column(name)[bad]
+            rows = cells.index[: _LISTED_ROWS + 1]
+            first, *others = (f'"{text[:60]}"' if text else "empty" for text in cells[: len(rows)])
+            also = [f"row {row} ({text})" for row, text in zip(rows[1:], others, strict=True)]
+            also += [f"{len(cells) - len(rows):,} more"] * (len(cells) > len(rows))
             raise ValueError(
-                f"{self.name}, row {column.index[at]}: {column.name} is {shown}, {why}."
+                f"{self.name}, row {rows[0]}: {cells.name} is {first}, {why}."
+                + f" Likewise {', '.join(also)}." * bool(also)
             )
+
+    @cached_property
+    def _points_may_group(self) -> bool:
+        """Whether the file has decimal commas, or has semicolons and no sure decimal point."""
+        if self.whole:
+            return self.whole._points_may_group
+        texts = pd.concat([cells.drop_duplicates() for _, cells in self.cells.items()])
+        texts = texts[~texts.str.match(GROUPED + r"(?!\d)")]
+        commas, points = (texts.str.fullmatch(rf"[+-]?\d+{m}\d+\D*").any() for m in (",", r"\."))
+        return bool(commas or (self.semicolons and not points))
 
     def _distinct(self, name: Any) -> tuple[np.ndarray, pd.Series]:
         """Return codes and the texts that they stand for, so that each is looked at only once."""
@@ -96,8 +150,10 @@ class Sheet:
         return float(np.count_nonzero(~np.isnan(self.numbers_if_any(name))) / max(filled, 1))
 
     def typed(self, name: Any) -> pd.Series:
-        """Return a column as numbers if most of its cells are, and otherwise as levels."""
+        """Return a column as numbers if most of its cells are, but none is a code such as 007."""
         share = self.numeric_share(name)
+        if self._as_numbers(name)[1].str.fullmatch(r"'?0\d+").any():
+            return self.levels(name)
         if share > NUMERIC_SHARE or (
             share == NUMERIC_SHARE
             and len(self._distinct(name)[1]) == 2
@@ -116,7 +172,7 @@ class Sheet:
         refuse(labels == "", "but every cell needs a value")
         refuse(~numbers.abs().lt(np.inf), otherwise)
         commas = digits.str.contains(",")
-        thousands = digits.str.fullmatch(_GROUPED)
+        thousands = digits.str.fullmatch(GROUPED)
         if (thousands | ~commas).all():
             refuse(
                 commas,
@@ -126,8 +182,12 @@ class Sheet:
         elif digits.str.contains(".", regex=False).any():
             refuse(thousands, "which may be decimals or thousands; use one decimal mark throughout")
         dots = digits.str.contains(".", regex=False)
-        if self.semicolons and (thousands | ~dots).all() and (numbers[~dots].abs() >= 100).any():
-            refuse(dots, "where the point may mark decimals or thousands; write it without")
+        if dots.any() and (thousands | ~dots).all() and self._points_may_group:
+            refuse(
+                dots,
+                "where the point may mark decimals or thousands; write it without, or with one "
+                "more 0",
+            )
         if units.nunique() > 1:
             # Leaving out the % sign is clear enough, unless the number could be a fraction.
             clear = (
@@ -152,6 +212,11 @@ class Sheet:
             (labels == "").to_numpy(bool)[codes],
             'but every cell needs a value; write "None" for none',
         )
+        self.refuse(
+            name,
+            labels.str.fullmatch(_NO_LEVEL).to_numpy(bool)[codes],
+            "a ditto mark or a formula's error; write the value out",
+        )
         values = np.array(labels, object)
         if known := list(known):
             exact = {str(level): level for level in known}
@@ -166,13 +231,19 @@ class Sheet:
             index=self.cells.index,
         )
 
+    def pending(self, name: Any) -> pd.Series:
+        """Tell which cells of a column of results have none yet."""
+        return self.column(name).str.casefold().isin(PENDING)
+
     def outcomes(self, name: Any) -> pd.Series:
-        """Return a column of results: numbers, the word failed, or None where it is empty."""
+        """Return a column of results: numbers, the word failed, or None where it is pending."""
         words = self.column(name).str.casefold()
         result = words.astype(object).where(words == FAILED, None)
-        given = ~words.isin(["", FAILED])
+        given = ~words.isin([*PENDING, FAILED])
         if given.any():
-            result[given] = self[given].numbers(name, f"not a number. {ADVICE}")
+            result[given] = self.with_cells(self.column(name)[given].to_frame()).numbers(
+                name, f"not a number. {ADVICE}"
+            )
         return result
 
 
@@ -190,6 +261,8 @@ def _parsed(labels: pd.Series) -> tuple[pd.Series, pd.Series, pd.Series]:
         labels = labels.str.replace(_GLUED, r"\1 \2", regex=True)
     bare = labels.str.replace(_UNIT, "", regex=True)
     digits = bare.str.replace("^[\N{MINUS SIGN}\N{EN DASH}]", "-", regex=True).str.removeprefix("'")
+    spaced = digits.str.fullmatch(_SPACED)
+    digits = digits.mask(spaced, digits[spaced].str.replace(r"[^\d.,+-]", "", regex=True))
     numbers = pd.to_numeric(digits.str.replace(",", "."), errors="coerce").astype(float)
     valid = numbers.notna()
     # Unlike to_numeric, float() rounds exactly.

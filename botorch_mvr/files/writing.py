@@ -4,8 +4,8 @@ import io
 import os
 from collections.abc import Callable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
+from uuid import uuid4
 
 import pandas as pd
 
@@ -78,7 +78,13 @@ def check_free(path: Path, replaceable: Callable[[Path], bool], what: str) -> No
 
 def write_whole(path: Path, data: bytes) -> None:
     """Write a file under another name, and rename it once it is complete."""
-    with TemporaryDirectory(prefix=".part-", dir=path.absolute().parent) as folder:
-        part = Path(folder, path.name)
-        part.write_bytes(data)
+    # Made in place, so that it has the folder's usual rights and not a temporary file's.
+    part = path.with_name(f".part-{uuid4().hex}")
+    try:
+        with part.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
         os.replace(part, path)
+    finally:
+        part.unlink(missing_ok=True)

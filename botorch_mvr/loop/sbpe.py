@@ -186,6 +186,8 @@ class SBPE:
 
     def redraw(self, ids: Rows, fixed: Mapping[int, float]) -> None:
         """Choose pending runs anew, which nobody has started, with these columns fixed."""
+        if self.setup.assumptions is not None:
+            raise ValueError("With assumptions a round's design is fixed by the proof.")
         runs = self._runs
         others = runs[np.setdiff1d(np.arange(len(runs.rows)), ids)]
         runs.rows[ids], forecasts = self._propose(others, len(ids), runs.round, fixed)
@@ -227,6 +229,19 @@ class SBPE:
         runs = self.ledger
         if runs.record(ids, Y, Yvar, correct=correct):
             self.ledger = runs
+
+    def move(self, ids: Any, X: Any) -> None:
+        """Record that these runs were made at other points than they asked for.
+
+        Their forecasts no longer count, and with ``assumptions`` they stay out of the proof.
+        """
+        runs, catalogue = self._runs, self.catalogue
+        ids, X = runs.known_ids(ids), checks.matrix("X", X, catalogue.X.shape[1])
+        if len(X) != len(ids):
+            raise ValueError(f"There are {len(ids)} run ids but {len(X)} points in X.")
+        runs.rows[ids], runs.forecasts[ids] = catalogue.enter(catalogue.snapped(X)), np.nan
+        runs.skipped[ids] |= self.setup.assumptions is not None
+        self._latest = None
 
     def close_round(self, ids: Any = None) -> None:
         """Stop waiting for all runs, or some. They use up budget, and can still be told later."""

@@ -60,7 +60,7 @@ def rendered(figure: Figure, kind: str, **options: Any) -> bytes:
 
 def short(label: Any, width: int = 22) -> str:
     """Return a label that fits beside an axis."""
-    text = f"{label:.4g}" if isinstance(label, float) else " ".join(str(label).split())
+    text = f"{label:.7g}" if isinstance(label, float) else " ".join(str(label).split())
     return text if len(text) <= width else text[: width // 2] + "…" + text[-(width // 2) :]
 
 

@@ -33,7 +33,8 @@ class DiskPool(Source):
         files: A ``.npy`` file, a ``numpy.memmap``, a Parquet file, a list of Parquet files, or a
             folder, whose files are taken in the order of their names.
         columns: The Parquet columns that are features; by default all but the ``labels`` and
-            pandas' index. A column may hold numbers, or lists or bytes of one length.
+            pandas' index. A column may hold numbers, or lists or bytes of one length. Bytes
+            beside other features must be named, as they may be IDs.
         labels: Parquet columns, such as IDs, that `Campaign` shows on plates.
         without: Parquet columns to pass over, if there are such.
         bits: Each stored byte is eight features, as ``numpy.packbits`` makes them.
@@ -74,6 +75,8 @@ class DiskPool(Source):
                 if name not in [*labels, *without, *self.table.index]
             ]
             self.columns = others if columns is None else list(columns)
+            if columns is None:
+                self.table.refuse_doubtful(others, "columns=", "labels=")
             if not self.columns:
                 raise ValueError(f"{self.paths[0]} has no column of features.")
             self._stored, widths = self.table.source(self.columns)
@@ -118,7 +121,7 @@ class DiskPool(Source):
     def referred_to(cls, reference: dict[str, Any], paths: Sequence[Name]) -> DiskPool:
         """Open the files of a `reference`, once they are known to have its fingerprint."""
         layout = reference["layout"]
-        files = np.memmap(paths[0], mode="r", **layout) if layout else paths
+        files = _mapped(paths[0], layout) if layout else paths
         pool = cls(files, **{name: reference[name] for name in ("columns", "labels", "bits")})
         pool._fingerprint = reference["fingerprint"]
         return pool
@@ -137,8 +140,13 @@ class DiskPool(Source):
             for path in paths
             for file in (sorted(path.glob("[!._]*.parquet")) if path.is_dir() else [path])
         ]
+        for below in (file for path in paths for file in path.glob("[!._]*/**/[!._]*.parquet")):
+            raise ValueError(
+                f"{below} is in a subfolder, as in a partitioned data set. Write the pool without "
+                "partitions, or give a list of its files."
+            )
         if not found:
-            raise ValueError(f"There is no Parquet file in {paths[0]}; subfolders are not read.")
+            raise ValueError(f"There is no Parquet file in {paths[0]}.")
         for path in found:
             if not path.is_file():
                 raise FileNotFoundError(f"There is no pool file {path}.")
@@ -159,7 +167,7 @@ class Mapped(Source):
 
     def __init__(self, path: str, layout: dict[str, Any]) -> None:
         self._path, self.layout = path, layout
-        self._array = np.asarray(np.memmap(path, mode="r", **layout))
+        self._array = np.asarray(_mapped(path, layout))
         self.shape, self.dtype = tuple(layout["shape"]), self._array.dtype.newbyteorder("=")
 
     @classmethod
@@ -200,6 +208,11 @@ class Bits(Source):
     def part(self, span: slice) -> Source:
         """Return adjacent rows."""
         return Bits(self.packed.part(span))
+
+
+def _mapped(path: Name, layout: dict[str, Any]) -> np.memmap[Any, Any]:
+    layout = {**layout, "shape": tuple(layout["shape"])}  # NumPy 1 takes no list.
+    return np.memmap(path, mode="r", **layout)
 
 
 def _is_name(value: Any) -> bool:

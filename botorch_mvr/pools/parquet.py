@@ -59,7 +59,7 @@ class ParquetFiles:
     """
 
     def __init__(self, paths: Sequence[Path]) -> None:
-        self._groups: list[Group] = []
+        self._paths, self._groups = paths, list[Group]()
         self.types: dict[str, pa.DataType] = {}
         for path in paths:
             with _opened(path) as file:
@@ -79,11 +79,41 @@ class ParquetFiles:
 
     def wide(self, name: str) -> bool:
         """Tell whether a column holds lists or bytes."""
-        return bool(pa.types.is_nested(self.types[name]) or "binary" in str(self.types[name]))
+        return bool(pa.types.is_nested(self._stored(name))) or self._holds_bytes(name)
+
+    def _stored(self, name: str) -> pa.DataType:
+        """Return a column's type; for a tensor or a UUID, that of the lists or bytes beneath."""
+        return getattr(self.types[name], "storage_type", self.types[name])
+
+    def _holds_bytes(self, name: str) -> bool:
+        return "binary" in str(self._stored(name))
+
+    def refuse_doubtful(
+        self, features: Sequence[str], naming: str, leaving: str, named: Sequence[str] = ()
+    ) -> None:
+        """Refuse features that nobody named if they may be IDs, or if folder names hold more.
+
+        ``naming`` and ``leaving`` are the options that settle it.
+        """
+        for name in filter(
+            self._holds_bytes, [f for f in features if f not in named and features[1:]]
+        ):
+            raise ValueError(
+                f"Column {name!r} holds bytes, which may be features or an ID. Name it with "
+                f"{naming} or with {leaving}."
+            )
+        parts = [{part for part in path.parent.parts if "=" in part} for path in self._paths]
+        for part in sorted(set.union(*parts) - set.intersection(*parts)):
+            if (key := part.partition("=")[0]) not in self.types:
+                raise ValueError(
+                    f"The files are partitioned by {key!r}, whose values are only in the names of "
+                    f"their folders. Write them with that column, or name the features with "
+                    f"{naming}."
+                )
 
     def numeric(self, name: str) -> bool:
         """Tell whether a column holds numbers, lists of numbers, or bytes."""
-        kind = getattr(self.types[name], "value_type", self.types[name])
+        kind = getattr(self._stored(name), "value_type", self._stored(name))
         tests = ("integer", "floating", "boolean", "binary", "large_binary", "fixed_size_binary")
         return any(getattr(pa.types, f"is_{test}")(kind) for test in tests)
 
@@ -171,7 +201,7 @@ def _numbers(batch: pa.RecordBatch, name: str, group: Group, start: int, width: 
             row = group.first + start + bad.argmax() * len(batch) // len(bad)
             raise ValueError(f"{group.path}, row {row}: {name} {why}.")
 
-    column = batch[name]
+    column = getattr(batch[name], "storage", batch[name])
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     refuse(column.is_null().to_numpy(zero_copy_only=False), "is empty")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,7 @@ from ..pools import Pool
 from ..pools.disk import on_disk
 from ..pools.sources import Source
 from . import store
+from .conditions import ChangedConditionsError, changed_cells, conditions_as_run
 from .encoding import Encoding
 from .listing import InTable, OnDisk
 from .outcomes import FAILED, one_column, outcomes, variances
@@ -42,13 +44,18 @@ class BestRow(Best):
 
 @dataclass(frozen=True)
 class Told:
-    """How many rows of a plate were new results, new failures, corrections, old news or empty."""
+    """How many rows of a plate were new results, new failures, corrections, old news or empty.
+
+    Attributes:
+        moved: The rows that were recorded under other conditions than they asked for.
+    """
 
     measured: int
     failed: int
     corrected: int
     known: int
     empty: int
+    moved: int = 0
 
 
 class Campaign:
@@ -65,6 +72,7 @@ class Campaign:
         loop: The `SBPE` that does the work.
         encoding: How rows become its points.
         corrections: The run id and the former value of each result that was replaced.
+        moves: The run id and the former candidate of each run that was told ``as_run``.
         units: The unit of each column whose numbers came with one in a file.
     """
 
@@ -113,6 +121,7 @@ class Campaign:
             top_k: Look for this many of the best candidates, as a screen does.
         """
         self.target, self.corrections = target, list[tuple[int, float]]()
+        self.moves: list[tuple[int, int]] = []
         self.units: dict[Hashable, str] = {}
         self._listing = _listing(candidates, target, list(labels))
         table, factors = self._listing.table, None
@@ -155,6 +164,8 @@ class Campaign:
         listing = self._listing
         if isinstance(listing, OnDisk) or not len(listing):
             self.loop = SBPE(listing.source if isinstance(listing, OnDisk) else None, **settings)
+            if region := self.loop.catalogue.region:
+                region.dispense(self.loop.budget)
             return
         choices = self.encoding.encode(listing.table)
         self.loop = SBPE(choices, **settings)
@@ -183,7 +194,12 @@ class Campaign:
         return self._runs(self.loop.outstanding())
 
     def tell(
-        self, plate: pd.DataFrame, *, sd: Hashable | None = None, correct: bool = False
+        self,
+        plate: pd.DataFrame,
+        *,
+        sd: Hashable | None = None,
+        correct: bool = False,
+        as_run: bool = False,
     ) -> Told:
         """Record the results in a table with run_id and the target. All are taken, or none.
 
@@ -191,6 +207,8 @@ class Campaign:
             plate: An empty cell leaves its run pending, and the word ``failed`` marks a failed run.
             sd: A column with the standard deviation of each result's noise, where that is known.
             correct: Replace results that were told before.
+            as_run: Record the factors as the plate has them. By default a row whose factors are not
+                those of its run is refused.
         """
         given = one_column(plate, "run_id")
         places = [f"Run {run}" for run in given]
@@ -201,9 +219,10 @@ class Campaign:
         ledger = self.loop.ledger
         told, first = np.unique(ledger.known_ids(ids[filled]), return_index=True)
         old, new = ledger[told], values[filled][first]
-        self.loop.tell(
-            ids[filled], values[filled], variances(plate, sd, places)[filled], correct=correct
-        )
+        results = ids[filled], values[filled], variances(plate, sd, places)[filled]
+        deepcopy(ledger).record(*results, correct=correct)  # Raises before anything has moved.
+        moved = self._move(plate[filled], ledger.known_ids(ids[filled]), as_run)
+        self.loop.tell(*results, correct=correct)
         changed = old.told & differ(old.values, new)
         self.corrections += zip(told[changed].tolist(), old.values[changed].tolist(), strict=True)
         kinds = (
@@ -213,7 +232,33 @@ class Campaign:
             old.told & ~changed,
             ~filled,
         )
-        return Told(*(int(kind.sum()) for kind in kinds))
+        return replace(Told(*(int(kind.sum()) for kind in kinds)), moved=moved)
+
+    def _move(self, plate: pd.DataFrame, ids: Rows, allowed: bool) -> int:
+        """Move the runs whose conditions the plate has changed, or refuse; return their number."""
+        if not len(plate) or not plate.columns.isin(["candidate", *self.encoding.columns]).any():
+            return 0
+        asked = self.candidates(self.loop.ledger.rows[ids])
+        changed = changed_cells(plate, asked, self.encoding, self.loop.catalogue)
+        rows = changed.any(axis=1).to_numpy()
+        if not rows.any():
+            return 0
+        if not allowed or changed.drop(columns="candidate", errors="ignore").sum().sum() == 0:
+            row = int(rows.argmax())
+            name = changed.iloc[row].idxmax()
+            error = ChangedConditionsError(
+                f"Run {ids[row]} asked for {name} = {asked[name].iloc[row]}, but the plate has "
+                f"{plate[name].iloc[row]}. Check that this is the right plate, sorted as a whole. "
+                "If other conditions were run, tell it with as_run=True."
+            )
+            error.changed = changed
+            raise error
+        actual = conditions_as_run(plate[rows], asked[rows], changed[rows])
+        encoding = self.encoding.knowing(actual)
+        self.loop.move(ids[rows], encoding.encode(actual))
+        self.encoding = encoding
+        self.moves += zip(ids[rows].tolist(), asked["candidate"][rows].tolist(), strict=True)
+        return int(rows.sum())
 
     def add(self, runs: pd.DataFrame, *, sd: Hashable | None = None) -> None:
         """Record earlier results, or any runs that were not asked for. They use no budget.
@@ -345,6 +390,7 @@ class Campaign:
         progress = state.progress_of(self.loop) | {
             "corrections": self.corrections,
             "units": list(self.units.items()),
+            "moves": self.moves,
         }
         return store.Saved(self._listing.table, self.encoding, settings, progress, self.loop.ledger)
 
@@ -355,6 +401,7 @@ class Campaign:
         campaign.target, campaign.encoding = settings.pop("target"), saved.encoding
         campaign._listing, campaign.units = InTable(saved.table), dict(saved.progress["units"])
         campaign.corrections = [(run, value) for run, value in saved.progress["corrections"]]
+        campaign.moves = [(run, number) for run, number in saved.progress.get("moves", ())]
         try:
             if reference := settings.pop("pool", None):
                 campaign._listing = OnDisk.reopened(reference, pool, file.path.absolute().parent)

@@ -108,6 +108,11 @@ class Encoding:
         return numbers
 
 
+def folded(text: Any) -> str:
+    """Return a name without what typing, or our guard against formulas, may have changed."""
+    return " ".join(str(text).split()).removeprefix("'").casefold()
+
+
 def levels_in(column: pd.Series) -> list[Any]:
     """Return a column's levels in the order that gives their codes."""
     return list(column.dropna().unique().tolist())

@@ -10,7 +10,13 @@ from numpy.typing import NDArray
 from ..numerics.picks import Floats
 
 FAILED = "failed"
-ADVICE = f'Leave it empty if the run is pending, or write "{FAILED}"'
+PENDING = ("", "pending", "-", "\N{EN DASH}", "\N{EM DASH}")
+"""What a cell holds while its run has no result."""
+
+ADVICE = (
+    f'Leave it empty if the run is pending, or write "{FAILED}" if it gave no reading at all. For '
+    'a reading such as "<0.1" or ">99", write the number that it stands for'
+)
 
 
 def one_column(plate: pd.DataFrame, name: Hashable) -> pd.Series:
@@ -23,7 +29,7 @@ def one_column(plate: pd.DataFrame, name: Hashable) -> pd.Series:
 def outcomes(cells: pd.Series, places: Any) -> tuple[NDArray[np.bool_], Floats]:
     """Return which cells are filled in, and each cell's value; NaN if it is empty or failed."""
     words = cells.astype("string").str.strip().str.lower().fillna("")
-    values = cells.where(~words.isin(["", FAILED])).to_numpy(object, na_value=np.nan)
+    values = cells.where(~words.isin([*PENDING, FAILED])).to_numpy(object, na_value=np.nan)
     numbers = np.empty(len(values))
     for i, (place, cell) in enumerate(zip(places, values, strict=True)):
         try:
@@ -34,7 +40,7 @@ def outcomes(cells: pd.Series, places: Any) -> tuple[NDArray[np.bool_], Floats]:
             raise ValueError(
                 f"{place}: {cells.name} is {cell!r}, not a number. {ADVICE}."
             ) from None
-    return (words != "").to_numpy(bool), numbers
+    return ~words.isin(PENDING).to_numpy(bool), numbers
 
 
 def variances(plate: pd.DataFrame, sd: Hashable | None, places: Any) -> Floats:

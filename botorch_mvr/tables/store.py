@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import logging
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -31,6 +33,8 @@ _SCHEMA = (
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT}",
 )
+_GLANCE = 0.2  # Seconds of waiting within SQLite, where Ctrl-C is not seen.
+_BLOB = 2**29  # SQLite takes no value of over 10⁹ bytes.
 _PARTS = ("candidates", "columns", "settings", "progress")
 
 
@@ -53,8 +57,13 @@ class Saved:
         """Tell whether this state of a campaign has every result and change of another."""
         n, then = len(old.ledger.rows), old.progress
         runs, corrections = self.ledger[:n], self.progress["corrections"]
+        moves, earlier = self.progress.get("moves", []), then.get("moves", [])
+        rows = runs.rows.copy()
+        for run, candidate in reversed(moves[len(earlier) :]):
+            rows[run : run + 1] = candidate
         if not (
-            np.array_equal(runs.rows, old.ledger.rows)
+            np.array_equal(rows, old.ledger.rows)
+            and _json(moves[: len(earlier)]) == _json(earlier)
             and _json(corrections[: len(then["corrections"])]) == _json(then["corrections"])
             and self.progress["points"][: len(then["points"])] == then["points"]
             and set(map(tuple, then["excluded"])) <= set(map(tuple, self.progress["excluded"]))
@@ -79,11 +88,13 @@ def opened(
     if purpose != "create" and not path.is_file():
         raise FileNotFoundError(f"There is no campaign file {path}.")
     try:
-        with closing(sqlite3.connect(path.absolute(), PATIENCE, isolation_level=None)) as database:
-            database.execute("PRAGMA synchronous = EXTRA")
-            database.execute("BEGIN" if purpose == "read" else "BEGIN IMMEDIATE")
+        with closing(sqlite3.connect(path.absolute(), _GLANCE, isolation_level=None)) as database:
+            _patiently(database, "PRAGMA synchronous = EXTRA", path)
+            database.execute("PRAGMA fullfsync = ON")  # On macOS, fsync stops at the disk's cache.
+            _patiently(database, "BEGIN" if purpose == "read" else "BEGIN IMMEDIATE", path)
+            _patiently(database, "PRAGMA schema_version", path)  # A reader gets its lock here.
             yield File(path, database)
-            database.execute("COMMIT")
+            _patiently(database, "COMMIT", path)
     except sqlite3.Error as error:
         kind = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
         if kind == sqlite3.SQLITE_NOTADB:
@@ -91,6 +102,25 @@ def opened(
         if kind in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR):
             raise ValueError(f"{path} is damaged ({error}); use a backup.") from None
         raise OSError(f"{path} could not be used ({error}). Nothing in it was changed.") from None
+
+
+def _patiently(database: sqlite3.Connection, statement: str, path: Path) -> None:
+    """Run a statement that may have to wait for another process, and say so if it does."""
+    start, said = time.monotonic(), False
+    while True:
+        try:
+            database.execute(statement).fetchall()
+            return
+        except sqlite3.OperationalError as error:
+            waited = time.monotonic() - start
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or waited > PATIENCE:
+                raise
+        if waited > 1 and not said:
+            said = True
+            message = (
+                "Waiting for another program that is using %s. Ctrl-C stops, changing nothing."
+            )
+            logging.getLogger(__name__).warning(message, path)
 
 
 class File:
@@ -113,6 +143,8 @@ class File:
 
     def _contents(self) -> tuple[dict[str, Any], list[tuple[Any, ...]]]:
         parts = dict(self._run("SELECT name, content FROM parts"))
+        if more := sorted(name for name in parts if str(name).startswith("candidates ")):
+            parts["candidates"] = b"".join(map(parts.pop, ["candidates", *more]))
         return parts, self._run("SELECT * FROM runs ORDER BY run_id").fetchall()
 
     def _checked(self) -> tuple[dict[str, Any], Ledger]:
@@ -177,7 +209,11 @@ class File:
             "INSERT INTO parts VALUES (?1, ?2) "
             "ON CONFLICT (name) DO UPDATE SET content = ?2 WHERE content != ?2"
         )
-        self._run_many(put, parts.items())
+        starts, view = range(0, len(candidates), _BLOB), memoryview(candidates)
+        names = ["candidates", *(f"candidates {piece:04}" for piece in range(1, len(starts)))]
+        self._run("DELETE FROM parts WHERE name GLOB 'candidates *' AND name > ?", names[-1:])
+        pieces = {name: view[at : at + _BLOB] for name, at in zip(names, starts, strict=True)}
+        self._run_many(put, (parts | pieces).items())
         self._run(put, ("checksum", _checksum(*self._contents())))
 
     def _refuse_loss(self, new: Saved) -> None:

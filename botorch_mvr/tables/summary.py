@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .campaign import Campaign
 
 LEADERS = 10
+_FACTOR = ".10g"
 
 
 def facts(campaign: Campaign) -> dict[str, Any]:
@@ -41,9 +42,30 @@ def facts(campaign: Campaign) -> dict[str, Any]:
     }
 
 
+def number_format(values: Any) -> str:
+    """Return a format with four digits, or as many more as show where these values differ."""
+    finite = np.asarray(values, float)
+    finite = finite[np.isfinite(finite)]
+    spread = np.ptp(finite) if len(finite) else 0.0
+    digits = math.ceil(math.log10(np.abs(finite).max() / spread)) + 2 if spread else 4
+    return f".{min(max(digits, 4), 15)}g"
+
+
+def written(table: pd.DataFrame) -> pd.DataFrame:
+    """Return the leaders with their numbers as text. The estimate and its ends share a format."""
+    result, shared = table.copy(), number_format(table.iloc[0, -3:])
+    for position, (_, column) in enumerate(table.items()):
+        if column.dtype.kind == "f":
+            form = shared if position >= table.shape[1] - 3 else _FACTOR
+            result.isetitem(position, [f"{value:{form}}" for value in column])
+    return result
+
+
 def described(row: Any) -> str:
     """Return a candidate as ``name = value, ...``."""
-    return ", ".join(f"{k} = {f'{v:.6g}' if isinstance(v, float) else v}" for k, v in row.items())
+    return ", ".join(
+        f"{k} = {f'{v:{_FACTOR}}' if isinstance(v, float) else v}" for k, v in row.items()
+    )
 
 
 def sentences(campaign: Campaign) -> list[str]:
@@ -64,8 +86,9 @@ def sentences(campaign: Campaign) -> list[str]:
         "not run yet" if now["best_candidate"] is None else f"candidate {now['best_candidate']}"
     )
     lines.append(f"Best so far ({number}): {described(now['best'])}")
+    ends = [now[name] for name in ("mean", "lower", "upper")]
     lines.append(
-        f"Its estimate is {now['mean']:.4g}, from {now['lower']:.4g} to {now['upper']:.4g}."
+        "Its estimate is {}, from {} to {}.".format(*(f"{v:{number_format(ends)}}" for v in ends))
     )
     if now["regret_bound"] < math.inf:
         lines.append(
@@ -87,4 +110,4 @@ def as_html(campaign: Campaign) -> str:
     text = "".join(f"<p>{html.escape(line)}</p>" for line in sentences(campaign))
     if not len(campaign.loop.ledger.measured):
         return text
-    return text + leaders(campaign).to_html(index=False, border=0, float_format="{:.4g}".format)
+    return text + written(leaders(campaign)).to_html(index=False, border=0)
