@@ -86,7 +86,10 @@ def _grid(path: Path, rows: Iterable[Sequence[str]]) -> pd.DataFrame:
             if width > MAX_COLUMNS or len(kept) * width > MAX_CELLS:
                 _limit(path, width, MAX_COLUMNS, "columns")
                 _limit(path, len(kept) * width, MAX_CELLS, "cells")
-    return pd.DataFrame(list(kept.values()), index=list(kept), dtype="string")
+    full = [
+        row if len(row) == width else [*row, *[""] * (width - len(row))] for row in kept.values()
+    ]
+    return pd.DataFrame(full, index=list(kept), dtype="string")
 
 
 def _delimited(path: Path, data: bytes) -> pd.DataFrame:

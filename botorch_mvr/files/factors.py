@@ -101,7 +101,9 @@ def _fields(names: list[str]) -> dict[str, str]:
 def _table_of_ranges(sheet: Sheet, units: dict[str, str]) -> dict[str, Sheet] | None:
     """Return each factor's range as a cell, if rows or columns are called min and max."""
     cells, first = sheet.cells, sheet.cells.columns[0]
-    if fields := _fields(cells.columns[1:].tolist()):
+    fields = _fields(cells.columns.tolist())
+    if fields and len(fields) < cells.shape[1]:
+        first = next(name for name in cells.columns if name not in fields.values())
         rows, table = cells.index, cells.set_index(first)
         sheet.refuse(first, cells[first].map(folded).duplicated() | (cells[first] == ""), _UNNAMED)
     elif (fields := _fields(cells[first].tolist())) and len(fields) == len(cells):

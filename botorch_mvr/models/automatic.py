@@ -34,9 +34,10 @@ def tolerance(noise: Tensor) -> float:
 def choose(chooser: InducingChooser, raw: Tensor, data: Observations) -> Tensor:
     """Return rows of ``raw``, the inputs of ``data`` before their transform.
 
-    The first are spread evenly, and the rest added in stages. With r = k - q and v = noise + r from the points so far, making a
-    row inducing gains about (r / v) (1 + (y - mean)² / v) nats. Pivots follow that gain times
-    the row's `importance`, so rows that are rougher than the kernel expects get points too.
+    The first are spread evenly, and the rest added in stages. With r = k - q and v = noise + r from
+    the points so far, making a row inducing gains about (r / v) (1 + (y - mean)² / v) nats. Pivots
+    follow that gain times the row's `importance`, so rows that are rougher than the kernel expects
+    get points too.
     """
     n, Z = raw.shape[-2], raw.new_empty(0, raw.shape[-1])
     most, least = most_points(n), tolerance(data.noise)

@@ -127,6 +127,7 @@ def test_what_other_tools_add_to_a_table_is_no_factor():
     [
         "factor,min,max,step,scale\nT,20,120,5,\nc,1e-2,10,,log\n",
         "Name;Lower bound;Upper bound;Step;Log\nT;20;120;5;no\nc;0,01;10;;yes\n",
+        "scale,step,max,min,factor\n,5,120,20,T\nlog,,10,0.01,c\n",
         ",T,c\nmin,20,0.01\nmax,120,10\nstep,5,\nscale,,log\n",
         "T,c,remarks\n20\xa0to\xa0120 step 5,0.01 to 10 log,checked\n",
         "T,c\n20 to 120 step 5,1e-2 to 10 log\n",
