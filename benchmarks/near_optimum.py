@@ -27,7 +27,7 @@ from botorch_mvr.models.composite import log_likelihood
 from botorch_mvr.models.kernels import as_kernel
 from botorch_mvr.numerics.sparse import Observations
 
-from .harness import header, row, timed
+from .harness import header, row
 
 TEST_POINTS = 500
 
@@ -124,8 +124,7 @@ def exact(X, Y, kernel):
 def run(part, problem, kernel, noisy, rows, seed):
     X, Y, *test = PROBLEMS[problem].data(rows, noisy, seed)
     if part == "ours":
-        seconds, scores = timed(lambda: score(fitted(SparseGP, X, Y, kernel), *test))
-        return {"ours": scores, "seconds": seconds}
+        return {"ours": score(fitted(SparseGP, X, Y, kernel), *test)}
     model, shared = exact(X, Y, kernel), SparseGP(X, Y, covar_module=KERNELS[kernel](X.shape[1]))
     shared.load_state_dict(model.state_dict())
     return {"exact": score(model, *test), "shared": score(shared, *test)}
@@ -141,7 +140,7 @@ def report(results):
         table["shared"] / table["exact"],
     )
     names = "Our RMSE over the exact GP's", "The same, shared", "Intervals held", "The exact GP's"
-    header("Problem", "Rows", "Cases", "Our RMSE", *names, "Seconds")
+    header("Problem", "Rows", "Cases", "Our RMSE", *names)
     for (problem, rows), cases in table.groupby(["problem", "rows"]):
 
         def span(name, form, cases=cases):
@@ -150,7 +149,7 @@ def report(results):
 
         errors = span("ours", ".2g"), span("ratio", ".2f"), span("shared", ".2f")
         held = span("ours_held", ".0%"), span("exact_held", ".0%")
-        row(problem, f"{rows:,}", len(cases), *errors, *held, span("seconds", ".0f"))
+        row(problem, f"{rows:,}", len(cases), *errors, *held)
 
 
 def main():

@@ -12,7 +12,8 @@ import pandas as pd
 import torch
 
 from botorch_mvr import Campaign
-from botorch_mvr.loop.learned.mode import LearnedMode
+from botorch_mvr.loop.modes import Proposal
+from botorch_mvr.loop.planner import Planner
 from botorch_mvr.numerics.linalg import cholesky
 
 from . import problems, stored
@@ -47,21 +48,21 @@ def campaign(problem, instance, seed):
 
 def thompson_on_our_model(problem, instance, seed):
     """Replace only the rule: exact joint draws over the candidates with the highest intervals."""
-    propose, unique = LearnedMode.propose, instance.exact
+    propose, unique = Planner.propose, instance.exact
 
     def draw(mode, runs, verdict, request):
         if verdict is None:
             return propose(mode, runs, verdict, request)
-        (field,), covariance = verdict.survey.fields.items, verdict.surrogate.covariance
-        reach = field.reach(3.0)
+        (field,), covariance = verdict.posterior.chunks.items, verdict.surrogate.covariance
+        reach = field.ucb(3.0)
         reach[runs.rows] -= 1e9 * unique
         few = np.argsort(-reach)[:DRAWN]
-        root = cholesky(covariance.joint(covariance.kernel.embed(field.at[few])))
+        root = cholesky(covariance.joint(covariance.kernel.embed(field.features[few])))
         draws = torch.tensor(field.mean[few]) + torch.randn(request.q, len(few)).double() @ root.T
-        return few[best_of_each(draws, np.empty(0, int), unique)], None
+        return Proposal.without_forecasts(few[best_of_each(draws, np.empty(0, int), unique)])
 
     torch.manual_seed(seed)
-    with patch.object(LearnedMode, "propose", draw):
+    with patch.object(Planner, "propose", draw):
         return campaign(problem, instance, seed)
 
 
@@ -135,7 +136,7 @@ def report(results):
         table[table.index.isin(problems.TUNED)],
         table[table.index.isin(problems.HELD_OUT)],
     )
-    header("Measure", "All", "Tuned on", "Held out")
+    header("Measure", "All", "Tuned on", "Sharded out")
     for name in table.columns[:5]:
         row(name, *(f"{np.exp(np.log(part[name]).mean()):.2f}×" for part in parts))
     for name in table.columns[6:]:

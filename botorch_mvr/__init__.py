@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .acquisition import MaxVarianceReduction
+    from .acquisition import GapWeightedVariance, MaxVarianceReduction
     from .bounds import Assumptions, confidence_bounds
     from .loop import SBPE, Range
     from .loop.certified.planning import runs_needed
-    from .models import SparseGP
+    from .models import ScreeningGP, SparseGP
     from .optim import select_batch
     from .pools import DiskPool
     from .tables import Campaign, Checkpoint
@@ -19,8 +19,10 @@ __all__ = [
     "Campaign",
     "Checkpoint",
     "DiskPool",
+    "GapWeightedVariance",
     "MaxVarianceReduction",
     "Range",
+    "ScreeningGP",
     "SparseGP",
     "confidence_bounds",
     "runs_needed",
@@ -33,9 +35,11 @@ _HOMES = {
     "Campaign": "tables",
     "Checkpoint": "tables",
     "DiskPool": "pools",
+    "GapWeightedVariance": "acquisition",
     "MaxVarianceReduction": "acquisition",
     "Range": "loop",
     "SBPE": "loop",
+    "ScreeningGP": "models",
     "SparseGP": "models",
     "confidence_bounds": "bounds",
     "runs_needed": "loop.certified.planning",

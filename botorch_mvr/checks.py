@@ -20,6 +20,14 @@ def count(name: str, value: Any, least: int = 1) -> int:
     return operator.index(value)
 
 
+def columns(name: str, given: Any, d: int) -> list[int]:
+    """Return column numbers in ascending order; negative ones count from the end."""
+    for column in given:
+        if count(f"Each of {name}", column, least=-d) >= d:
+            raise ValueError(f"{name} names column {column}, but the space has only {d}.")
+    return sorted({int(column) % d for column in given})
+
+
 def _array(values: Any) -> NDArray[Any]:
     return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
 

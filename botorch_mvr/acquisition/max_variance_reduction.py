@@ -1,6 +1,5 @@
 """Maximum variance reduction (Vakili et al., 2021) as a BoTorch acquisition function."""
 
-import math
 from typing import Any
 
 from botorch.acquisition import AcquisitionFunction
@@ -69,15 +68,28 @@ class MaxVarianceReduction(AcquisitionFunction):
     @average_over_ensemble_models
     def forward(self, X: Tensor) -> Tensor:
         """Return a value for each of the ``batch_shape x q x d`` sets of points."""
+        return self.log_variance(X)
+
+    def log_variance(self, X: Tensor) -> Tensor:
+        """Do as `forward`, but keep the members of an ensemble apart."""
+        value = _log_equivalent_variance(*self.covariance(X))
+        return value.to(X.dtype) if X.is_floating_point() else value
+
+    def covariance(self, X: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the ``... x q x q`` covariance given the pending runs, and each point's noise."""
         checks.points("X", X.flatten(end_dim=-2), self._columns, may_be_empty=True)
-        transform: Any = self.posterior_transform
-        weight = 1.0
-        if type(transform) is ScalarizedPosteriorTransform and len(transform.weights) == 1:
-            transform, weight = None, float(transform.weights)
+        transform, weight = self._single_output()
         moments = None if transform else self._route.moments(self.model, X, self.X_pending)
         covariance, noise = moments or through_posterior(self.model, X, self.X_pending, transform)
-        value = _log_equivalent_variance(covariance, noise) + 2 * math.log(abs(weight) or 1e-150)
-        return value.to(X.dtype) if X.is_floating_point() else value
+        square = max(weight**2, 1e-200)
+        return covariance * square, noise * square
+
+    def _single_output(self) -> tuple[PosteriorTransform | None, float]:
+        """Return the posterior transform; or, if that only scales one output, its weight."""
+        transform: Any = self.posterior_transform
+        if type(transform) is ScalarizedPosteriorTransform and len(transform.weights) == 1:
+            return None, float(transform.weights)
+        return transform, 1.0
 
 
 def _log_equivalent_variance(covariance: Tensor, noise: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """MVR, `SparseGP` and S-BPE for ``ax.api.Client``. Importing this registers them with Ax."""
 
 from .best import BestParameters, RegretBoundStopping, best_parameters
-from .modular import MVRAcquisition, mvr_strategy
+from .modular import MVRAcquisition, mvr_strategy, sparse_gp_strategy
 from .node import SBPENode, sbpe_strategy
 
 __all__ = [
@@ -12,4 +12,5 @@ __all__ = [
     "best_parameters",
     "mvr_strategy",
     "sbpe_strategy",
+    "sparse_gp_strategy",
 ]

@@ -11,6 +11,7 @@ from ax.global_stopping.strategies.base import BaseGlobalStoppingStrategy
 from ax.service.utils.best_point_mixin import BestPointMixin
 
 from ..loop import SBPE, Best
+from .adapter import variance_of
 from .modular import SupportedMinTrials
 from .node import SBPENode
 from .space import Translation
@@ -107,7 +108,7 @@ def _best_trial(
         return None
     if best.trial_index is None:
         return None
-    variance = ((best.upper - best.lower) / 4) ** 2  # As if the interval were ±2 sd.
+    variance = variance_of(best.lower, best.upper)
     return best.trial_index, dict(best), ({metric: best.mean}, {metric: {metric: variance}})
 
 

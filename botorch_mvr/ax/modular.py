@@ -25,11 +25,11 @@ from ax.storage.json_store.registry import CORE_DECODER_REGISTRY, CORE_ENCODER_R
 from torch import Tensor
 
 from .. import checks
-from ..acquisition import MaxVarianceReduction
-from ..loop.spaces.factors import Levels, Range
-from ..loop.spaces.region import Region
-from ..models import SparseGP
+from ..acquisition import GapWeightedVariance, MaxVarianceReduction
+from ..models import ScreeningGP, SparseGP
 from ..numerics.picks import Floats
+from ..space.factors import Levels, Range
+from ..space.region import Region
 from .space import check_supported
 from .stepped import SteppedToRange
 
@@ -122,30 +122,50 @@ def mvr_strategy(
         initial_trials: Trials are quasi-random until this many have results.
         seed: Fixes those trials.
     """
-    enough = SupportedMinTrials(
+    settings = {"acquisition_class": MVRAcquisition, "botorch_acqf_class": MaxVarianceReduction}
+    return _after_sobol(NAME, SupportedMinTrials, model, initial_trials, seed, settings)
+
+
+def sparse_gp_strategy(*, initial_trials: int = 5, seed: int | None = None) -> GenerationStrategy:
+    """Return a strategy with `SparseGP` under Ax's own acquisition, for thousands of trials.
+
+    The arguments are those of `mvr_strategy`.
+    """
+    return _after_sobol("SparseGP", MinTrials, SparseGP, initial_trials, seed, {})
+
+
+def _after_sobol(
+    name: str,
+    criterion: type[MinTrials],
+    model: type | None,
+    initial_trials: int,
+    seed: int | None,
+    settings: dict[str, Any],
+) -> GenerationStrategy:
+    enough = criterion(
         threshold=checks.count("initial_trials", initial_trials),
-        transition_to=NAME,
+        transition_to=name,
         only_in_statuses=[TrialStatus.COMPLETED],
         use_all_trials_in_exp=True,
         count_only_trials_with_data=True,
     )
     sobol = {"seed": seed, "deduplicate": False, "transforms": [SteppedToRange, *Cont_X_trans]}
     start = GeneratorSpec(Generators.SOBOL, generator_kwargs=sobol)
-    settings = {
-        "acquisition_class": MVRAcquisition,
-        "botorch_acqf_class": MaxVarianceReduction,
-        "surrogate_spec": SurrogateSpec(model_configs=[ModelConfig(botorch_model_class=model)]),
-    }
+    settings["surrogate_spec"] = SurrogateSpec(
+        model_configs=[ModelConfig(botorch_model_class=model)]
+    )
     nodes = [
         GenerationNode("Sobol", [start], transition_criteria=[enough]),
         GenerationNode(
-            NAME, [GeneratorSpec(Generators.BOTORCH_MODULAR, generator_kwargs=settings)]
+            name, [GeneratorSpec(Generators.BOTORCH_MODULAR, generator_kwargs=settings)]
         ),
     ]
-    return GenerationStrategy(nodes=nodes, name=NAME)
+    return GenerationStrategy(nodes=nodes, name=name)
 
 
+register_model(ScreeningGP)
 register_model(SparseGP)
+register_acquisition_function(GapWeightedVariance)
 register_acquisition_function(MaxVarianceReduction)
 register_acquisition(MVRAcquisition)
 CORE_ENCODER_REGISTRY[SupportedMinTrials] = CORE_ENCODER_REGISTRY[MinTrials]

@@ -16,8 +16,11 @@ from ax.generation_strategy.generation_strategy import GenerationStrategy
 from ax.storage.json_store.registry import CORE_DECODER_REGISTRY, CORE_ENCODER_REGISTRY
 
 from ..loop import SBPE, state
-from ..loop.ledger import Ledger
+from ..loop.modes import Proposal
 from ..numerics.picks import Rows
+from ..runs.migration import from_format_1
+from ..runs.table import RunTable
+from .adapter import LoopAdapter
 from .space import Translation
 from .trials import RUN_ID, Follower
 
@@ -26,7 +29,8 @@ if TYPE_CHECKING:
 
     from ..bounds import Assumptions
 
-FORMAT = 1
+FORMAT = 2
+_PLANNED = 32  # Ax asks for one trial at a time, without saying how many will follow.
 
 
 def sbpe_strategy(
@@ -43,7 +47,10 @@ def sbpe_strategy(
 ) -> GenerationStrategy:
     """Return a strategy for ``Client.set_generation_strategy`` that runs `SBPE`.
 
-    The arguments are those of `SBPE`. ``candidates`` is a table with a column for each tunable
+    The arguments are those of `SBPE`. Without ``batch_size``, ``rounds`` and ``assumptions`` it
+    hands out as many trials as are asked for, whatever is running, until the budget ends.
+
+    ``candidates`` is a table with a column for each tunable
     parameter; trials are then drawn from its rows alone. A kernel sees those parameters in order,
     with a choice that is not an ordered number as its position in the list.
     """
@@ -74,6 +81,23 @@ class SBPENode(ExternalGenerationNode):
         self._fixed = saved["fixed"] if saved else []
         self.fit_time_since_gen: float = 0.0
         self._given: list[int] = []  # Ax makes trials only once a whole call has been answered.
+        self._plan: Proposal | None = None
+        self._adapter: tuple[RunTable, LoopAdapter] | None = None
+        self._in_rounds = any(
+            options[name] is not None for name in ("batch_size", "rounds", "assumptions")
+        )
+
+    @property
+    def _fitted_adapter(self) -> LoopAdapter | None:
+        """The adapter for Ax's predictions and analyses, on all results so far."""
+        experiment = getattr(self._generation_strategy, "_experiment", None)
+        loop = None if experiment is None else self.follower(experiment).loop
+        if loop is None or not len(loop.ledger.measured):
+            return None
+        now = loop.ledger
+        if self._adapter is None or not np.array_equal(self._adapter[0].values, now.values, True):
+            self._adapter = now, LoopAdapter(experiment, loop, self._translation)
+        return self._adapter[1]
 
     def follower(self, experiment: Experiment) -> Follower:
         """Return the loop's follower, up to date with the experiment."""
@@ -106,9 +130,10 @@ class SBPENode(ExternalGenerationNode):
             loop = SBPE(**translation.arguments(self._candidates, proved), **self._options)
             self._follower, self._space = Follower(loop, len(experiment.trials), {}), described
             if self._saved:
-                state.resume(
-                    loop, self._saved["progress"], Ledger.from_lists(self._saved["ledger"])
-                )
+                progress, lists = self._saved["progress"], self._saved["ledger"]
+                if "moves" not in lists:
+                    lists = from_format_1(lists, progress, translation.minimize)
+                state.resume(loop, progress, RunTable.from_lists(lists))
                 self._follower = Follower(loop, self._saved["first_trial"], self._saved["runs"])
         self._follower.follow(experiment, translation)
         return self._follower
@@ -117,6 +142,8 @@ class SBPENode(ExternalGenerationNode):
         """Return what the round has left; -1 at the end, so that Ax asks and is told so."""
         follower = self.follower(self.experiment)
         loop = follower.loop
+        if not self._in_rounds and not loop.done:
+            return len(self._waiting(loop.ledger.pending, [])) + loop.runs_left()
         if len(loop.ledger.pending):
             return len(self._waiting(loop.ledger.pending, []))
         return -1 if loop.done else loop.next_size()
@@ -128,7 +155,7 @@ class SBPENode(ExternalGenerationNode):
     def update_generator_state(self, experiment: Experiment, data: Any) -> None:
         """Start a call for trials."""
         self.follower(experiment)
-        self._given = []
+        self._given, self._plan = [], None
 
     def _gen(
         self,
@@ -152,10 +179,15 @@ class SBPENode(ExternalGenerationNode):
         listed = sorted(map(list, fixed.items()))
         if len(waiting) and listed != self._fixed:
             loop.redraw(waiting, fixed)
+        if not self._in_rounds and not len(waiting):
+            self._plan = self._plan or loop.plan(_PLANNED, fixed)
+            loop.issue(self._plan[:1])
+            self._plan = self._plan[1:]
         waiting, self._fixed = self._waiting(loop.outstanding(fixed), self._given), listed
         if not len(waiting):
             raise DataRequiredError(
-                "All trials of this round are out. Complete, fail or abandon them to open the next."
+                f"All trials of {'this round' if self._in_rounds else 'the budget'} are out. "
+                "Complete, fail or abandon them to go on."
             )
         self._given.append(int(waiting[0]))
         run = GeneratorRun(
@@ -172,8 +204,7 @@ class SBPENode(ExternalGenerationNode):
         """Return the parameters of the run that is being handed out."""
         assert self._follower is not None
         loop = self._follower.loop
-        row = loop.catalogue.place[loop.ledger.rows[self._given[-1:]]]
-        return self._translation.parameters(loop.catalogue.X[row][0])
+        return self._translation.parameters(loop.view.points(loop.ledger.rows[self._given[-1:]])[0])
 
     def encoded(self) -> dict[str, Any]:
         """Return the node for Ax's storage, as one string that Ax will not reinterpret."""

@@ -18,8 +18,8 @@ from ax.exceptions.core import UnsupportedError, UserInputError
 from ax.exceptions.generation_strategy import OptimizationConfigRequired
 
 from ..loop import Range
-from ..loop.spaces.factors import Levels, snapped
 from ..numerics.picks import Floats
+from ..space.factors import Levels, snapped
 
 
 def check_supported(experiment: Experiment) -> None:
@@ -46,6 +46,7 @@ class Translation:
         check_supported(experiment)
         objective, self.space = experiment.optimization_config.objective, experiment.search_space
         self.metric, self.minimize = objective.metric_names[0], objective.minimize
+        self.signature = experiment.metrics[self.metric].signature
         self._tunable = {
             name: p
             for name, p in self.space.parameters.items()

@@ -9,7 +9,7 @@ from ax.core.parameter import ChoiceParameter, ParameterType, RangeParameter
 from ax.core.search_space import SearchSpace
 from ax.storage.transform_registry import register_transform
 
-from ..loop.spaces.factors import Levels
+from ..space.factors import Levels
 
 
 class SteppedToRange(Transform):

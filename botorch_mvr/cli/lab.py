@@ -21,6 +21,9 @@ def ask(
     out: options.Out = None,
     count: Annotated[int | None, typer.Option(min=1, help="Hand out only this many runs.")] = None,
     skip: Annotated[int, typer.Option(min=0, help="Pass over the first outstanding runs.")] = 0,
+    new: Annotated[
+        int | None, typer.Option(min=1, help="Choose this many new runs now, whatever is pending.")
+    ] = None,
 ) -> None:
     """Write the outstanding runs as a plate. If there are none, open the next round."""
     import pandas as pd
@@ -29,13 +32,20 @@ def ask(
     from ..files.writing import as_bytes, check_free
     from ..tables import Campaign
 
+    if new and (count or skip):
+        raise ValueError(
+            "--count and --skip divide the outstanding runs, so they do not go with --new."
+        )
     with Campaign.edit(state) as campaign:
         if out:
             as_bytes(pd.DataFrame({"run_id": []}), out.name)  # Refuses an unknown format at once.
             check_free(out, partial(is_blank_plate, campaign), "a blank plate")
-        outstanding = campaign.ask()
+        outstanding = campaign.ask(new)
         if 0 < len(outstanding) <= skip:
             raise ValueError(f"--skip {skip} passes over all {len(outstanding)} outstanding runs.")
+    if outstanding.empty and not campaign.done:
+        say(f"No new run is due; {counted(len(campaign.loop.ledger.pending), 'run')} still out.")
+        return
     if outstanding.empty:
         say(f"The campaign is done. See the result with: botorch-mvr status {state}")
         return
@@ -44,7 +54,8 @@ def ask(
     _write(plate, out)
     rest = len(outstanding) - skip - len(plate)
     say(
-        f"Round {campaign.loop.ledger.round}: {len(plate)} of {len(outstanding)} outstanding runs"
+        f"Round {campaign.loop.ledger.round}: {len(plate)} of {len(outstanding)} "
+        + ("new runs" if new else "outstanding runs")
         + f" written to {out}" * bool(out)
         + f'. Fill in {campaign.target}, or write "failed".'
         + " Runs marked in intended_repeat are replicates, on purpose."
@@ -72,7 +83,7 @@ def tell(
     """Record the results in a plate: all of them, or none. Telling it again is harmless."""
     from ..files.results import read_plate, refuse_changed
     from ..files.sheet import Sheet
-    from ..loop.ledger import Clash
+    from ..runs.table import ConflictingResultError
     from ..tables import Campaign
     from ..tables.conditions import ChangedConditionsError
 
@@ -84,7 +95,7 @@ def tell(
             told = campaign.tell(plate, sd=sd, correct=correct, as_run=as_run)
         except ChangedConditionsError as error:
             refuse_changed(cells, error.changed)
-        except Clash as clash:
+        except ConflictingResultError as clash:
             row = plate.index[plate["run_id"] == clash.run][-1]
             hint = "" if correct else " To replace the earlier result, add --correct."
             raise ValueError(f"{file.name}, row {row}, {campaign.target}: {clash}{hint}") from None

@@ -88,7 +88,7 @@ def init(
         top_k=top_k,
     )
     campaign.units |= {name: unit for name, unit in understood.units.items() if unit}
-    say(f"{cells.name if cells else source.name}: {_size(campaign.loop.catalogue)}")
+    say(f"{cells.name if cells else source.name}: {_size(campaign.loop.view)}")
     say(*(f"  {line}" for line in understood.lines), *(cells.notes if cells else ()))
     if cells and cells.find(target) is None:
         say(f"  {target}: the target; it is not in this file, and plates will have a column for it")
@@ -105,11 +105,11 @@ def init(
     )
 
 
-def _size(catalogue: Any) -> str:
-    size = catalogue.region.size if catalogue.region else catalogue.open.sum()
+def _size(view: Any) -> str:
+    size = view.size
     if size == math.inf:
         return "a continuous space."
-    copies = (~catalogue.open).sum()
+    copies = view.numbered - size if view.listed else 0
     left_out = f" Left out: {counted(copies, 'repeated row')}." if copies else ""
     return f"{counted(int(size), 'candidate')}.{left_out}"
 
@@ -118,8 +118,7 @@ def added(campaign: Any, runs: Any, sd: str | None) -> str:
     """Add runs that were not asked for, and say what came of it."""
     known = campaign.encoding.levels
     campaign.add(runs, sd=sd)
-    catalogue, rows = campaign.loop.catalogue, campaign.loop.ledger.rows[-len(runs) :]
-    outside = int((catalogue.closed[catalogue.place[rows]] < 0).sum())
+    outside = int(campaign.loop.view.is_outside(campaign.loop.ledger.rows[-len(runs) :]).sum())
     new = [
         f"{name} = {level}"
         for name, all_ in campaign.encoding.levels.items()

@@ -45,7 +45,7 @@ class Choices:
 
 
 @dataclass
-class Understood:
+class ParsedCandidates:
     """Candidates as `Campaign` takes them, and a line on each column of their file."""
 
     space: Any
@@ -72,7 +72,7 @@ def judged(sheet: Sheet, target: str, choices: Choices) -> tuple[dict[str, str],
     return verdicts, roles
 
 
-def read_candidates(sheet: Sheet, target: str, choices: Choices) -> Understood:
+def read_candidates(sheet: Sheet, target: str, choices: Choices) -> ParsedCandidates:
     """Return the candidates. IDs and remarks become labels, and other outcomes are left out."""
     choices, problems = choices.within(sheet, target), Problems()
     verdicts, roles = judged(sheet, target, choices)
@@ -95,7 +95,7 @@ def read_candidates(sheet: Sheet, target: str, choices: Choices) -> Understood:
     lines = [f"{name}: {verdicts[name]}" for name in sheet.cells.columns]
     own = {name: f"{name} (yours)" for name in kept if folded(name) in ("run_id", "candidate")}
     table = table.rename(columns=own).reset_index(drop=True)
-    return Understood(table, lines, units, [own.get(name, name) for name in roles.labels])
+    return ParsedCandidates(table, lines, units, [own.get(name, name) for name in roles.labels])
 
 
 def _refuse_misspelt_target(sheet: Sheet, target: str, factors: list[str]) -> None:

@@ -1,11 +1,12 @@
 """Read a file of factors: a column for each with its levels or range, or a table of ranges."""
 
 import re
+import warnings
 
 import pandas as pd
 
 from ..loop import Range
-from .candidates import IGNORE, Choices, Understood, describe, refuse_lookalikes
+from .candidates import IGNORE, Choices, ParsedCandidates, describe, refuse_lookalikes
 from .cells import folded
 from .problems import Problems
 from .sheet import Sheet
@@ -26,9 +27,9 @@ _UNNAMED = "but each factor needs a name of its own"
 _RANGE = re.compile(rf"{_NUMBER} (?:to|\.\.) {_NUMBER}(?:,? step {_NUMBER})?(,? log)?")
 
 
-def read_factors(sheet: Sheet, target: str, choices: Choices) -> Understood:
+def read_factors(sheet: Sheet, target: str, choices: Choices) -> ParsedCandidates:
     """Return each factor's levels or `Range`."""
-    result, problems = Understood({}, [], {}), Problems()
+    result, problems = ParsedCandidates({}, [], {}), Problems()
     ranges = _table_of_ranges(sheet, result.units)
     columns = (
         {name: sheet.filled(name) for name in sheet.cells.columns} if ranges is None else ranges
@@ -59,15 +60,19 @@ def read_factors(sheet: Sheet, target: str, choices: Choices) -> Understood:
     return result
 
 
-def _read_factor(filled: Sheet, name: str, choices: Choices, result: Understood) -> str:
+def _read_factor(filled: Sheet, name: str, choices: Choices, result: ParsedCandidates) -> str:
     """Add a factor to ``result``, and describe it."""
     cells, as_typed = filled.cells[name], name in choices.levels
     alone = len(cells) == 1 and not as_typed
     if cells.empty:
         raise ValueError(f"{filled.name}: the factor {name} has no levels.")
     if alone and _LIKE_A_RANGE.search(_PLAIN.sub("1", folded(cells.iloc[0]))):
-        result.space[name] = _range(filled, name)
-        return f"a number, {folded(cells.iloc[0])}"
+        with warnings.catch_warnings(record=True, action="always") as short:
+            factor = result.space[name] = _range(filled, name)
+        return (
+            f"a number, {folded(cells.iloc[0])}"
+            + f"; the steps end at {factor.last:.10g}" * bool(short)
+        )
     filled.refuse(
         name,
         cells.str.contains("[,;] ") & alone,

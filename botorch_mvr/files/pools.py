@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ..pools import DiskPool
 from ..pools.parquet import ParquetFiles
-from .candidates import Choices, Understood, judged
+from .candidates import Choices, ParsedCandidates, judged
 from .cells import MAX_BYTES, MAX_CELLS
 from .sheet import Sheet
 
@@ -27,7 +27,7 @@ def stays_on_disk(path: Path, ignore: Sequence[str] = ()) -> bool:
     return large or any(files.wide(name) for name in files.types if name not in ignore)
 
 
-def read_pool(path: Path, target: str, choices: Choices, bits: bool) -> Understood:
+def read_pool(path: Path, target: str, choices: Choices, bits: bool) -> ParsedCandidates:
     """Return the pool. The roles of Parquet columns are judged by their first rows."""
     if choices.levels:
         raise ValueError("A pool on disk has numeric factors only, so --levels cannot be used.")
@@ -57,7 +57,7 @@ def read_pool(path: Path, target: str, choices: Choices, bits: bool) -> Understo
         verdicts[name] = f"{kind} from {low[span].min():g} to {high[span].max():g}"
         first += width
     lines = [f"{name}: {verdict}" for name, verdict in verdicts.items()]
-    return Understood(pool, [*lines, "It stays on disk, and must not change."], {})
+    return ParsedCandidates(pool, [*lines, "It stays on disk, and must not change."], {})
 
 
 def _head(name: str, files: ParquetFiles) -> Sheet:

@@ -97,7 +97,7 @@ def read_runs(sheet: Sheet, campaign: Campaign, sd: str | None) -> pd.DataFrame:
     problems.refuse()
     runs |= {name: sheet.column(name) for name in filter(sheet.find, campaign.labels)}
     if sheet.find("run_id") and sheet.find("candidate"):
-        own = {*enumerate(campaign.loop.ledger.rows.tolist()), *campaign.moves}
+        own = {*enumerate(campaign.loop.ledger.rows.tolist()), *campaign.loop.ledger.moves}
         numbers = (
             pd.to_numeric(sheet.column(c), errors="coerce").fillna(-1)
             for c in ("run_id", "candidate")
@@ -115,11 +115,11 @@ def read_runs(sheet: Sheet, campaign: Campaign, sd: str | None) -> pd.DataFrame:
 
 def already_added(campaign: Campaign, runs: pd.DataFrame) -> NDArray[np.bool_]:
     """Tell which rows with a result match, one for one, runs that `Campaign.add` has recorded."""
-    ledger, catalogue = campaign.loop.ledger, campaign.loop.catalogue
-    rows = catalogue.find(catalogue.snapped(campaign.encoding.encode(runs)))
+    ledger, view = campaign.loop.ledger, campaign.loop.view
+    rows = view.numbers(campaign.encoding.encode(runs))
     values = outcomes(runs[campaign.target], runs.index)[1]
     old = ledger[~ledger.asked]
-    earlier = catalogue.find(catalogue.X[catalogue.place[old.rows]])
+    earlier = view.numbers(view.points(old.rows))
     left = Counter(zip(earlier.tolist(), map(repr, old.values.tolist()), strict=True))
     found = np.zeros(len(runs), bool)
     for i, key in enumerate(zip(rows.tolist(), map(repr, values.tolist()), strict=True)):

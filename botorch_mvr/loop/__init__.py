@@ -1,7 +1,8 @@
 """The batch-elimination loop on tensors."""
 
+from ..space.factors import Range
 from .results import Batch, Best, Prediction
 from .sbpe import SBPE
-from .spaces.factors import Range
+from .view import View
 
-__all__ = ["SBPE", "Batch", "Best", "Prediction", "Range"]
+__all__ = ["SBPE", "Batch", "Best", "Prediction", "Range", "View"]

@@ -1,4 +1,4 @@
-"""What the loop asks of its two modes. Rows are those of the catalogue; larger is better."""
+"""What the loop asks of its two modes. Rows are those of the space; larger is better."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from ..numerics.picks import Floats, Rows
 from ..pools.sources import Source
-from .ledger import Ledger
+from ..runs.forecasts import WIDTH
+from ..runs.table import RunTable
 from .results import Basis
 
 Estimates = tuple[Floats, Floats, Floats]
@@ -21,7 +22,7 @@ class Verdict(Protocol):
 
     @property
     def X(self) -> Source:
-        """The points that rows refer to: the catalogue's, and in a region more after them."""
+        """The points that rows refer to: the space's, and in a region more after them."""
 
     @property
     def leader(self) -> int:
@@ -49,7 +50,7 @@ class Verdict(Protocol):
         """Return the rows that could still be the best."""
 
     def leading(self, k: int, among: NDArray[np.bool_]) -> Rows:
-        """Return the k open rows of the catalogue with the best estimates, the best first."""
+        """Return the k open rows of the space with the best estimates, the best first."""
 
     def at_rows(self, rows: Rows) -> Estimates:
         """Return the estimates at candidates."""
@@ -64,7 +65,7 @@ class Request:
 
     Attributes:
         q: Its size.
-        allowed: A factor on the weight of each row of the catalogue.
+        allowed: A factor on the weight of each row of the space.
         unique: Pick no point twice.
         later: The number of rounds planned after this one.
         fixed: The value that each of some columns must have.
@@ -79,13 +80,40 @@ class Request:
     report: Callable[[int], object]
 
 
-class Mode(Protocol):
-    """A way to analyse runs and to choose the next ones, from the ledger and catalogue alone."""
+@dataclass(frozen=True)
+class Proposal:
+    """Runs that could be asked for next, in pick order.
 
-    def analyse(self, runs: Ledger) -> Verdict:
+    Attributes:
+        rows: Their candidates, in a listed space.
+        points: In a region, their points, which have no rows until they are asked for.
+        forecasts: What is expected of each, or NaN.
+    """
+
+    rows: Rows
+    points: Floats | None
+    forecasts: Floats
+
+    @classmethod
+    def without_forecasts(cls, rows: Rows, points: Floats | None = None) -> "Proposal":
+        """Return runs of which nothing is expected."""
+        return cls(rows, points, np.full((len(rows), WIDTH), np.nan))
+
+    def __len__(self) -> int:
+        """Return the number of runs."""
+        return len(self.rows)
+
+    def __getitem__(self, runs: slice) -> "Proposal":
+        """Return some of the runs."""
+        points = None if self.points is None else self.points[runs]
+        return Proposal(self.rows[runs], points, self.forecasts[runs])
+
+
+class Mode(Protocol):
+    """A way to analyse runs and to choose the next ones, from the ledger and space alone."""
+
+    def analyse(self, runs: RunTable) -> Verdict:
         """Return the verdict on runs of which some have a value."""
 
-    def propose(
-        self, runs: Ledger, verdict: Verdict | None, request: Request
-    ) -> tuple[Rows, Floats | None]:
-        """Return the next round's rows, and their forecasts if any."""
+    def propose(self, runs: RunTable, verdict: Verdict | None, request: Request) -> Proposal:
+        """Return the next runs."""

@@ -68,7 +68,7 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Standing:
-    """What `Best` said after a round, with the results and survivors there were by then."""
+    """What `Best` said after a round, with the counts of results, survivors and corrections."""
 
     round: int
     measured: int
@@ -77,3 +77,4 @@ class Standing:
     upper: float
     regret_bound: float
     survivors: int
+    corrections: int = 0

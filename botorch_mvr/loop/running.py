@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 import warnings
+from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, wait
 from contextlib import closing
@@ -26,6 +27,7 @@ Outcomes = dict[int, float | BaseException]
 # These say nothing about a run, so it stays outstanding.
 _MISHAPS = (BrokenExecutor, CancelledError, KeyboardInterrupt)
 _TOO_MANY_FOR_CHANCE = 4  # Runs of one round that all raise.
+_IDLE = 0.01  # Workers may wait for new runs for this share of the time.
 _PAUSE = 4  # Results gather for this many times as long as the last save took.
 
 
@@ -41,9 +43,15 @@ class Saver(Protocol):
 
 
 def run_to_the_end(
-    loop: SBPE, objective: Callable[[Tensor], Any], executor: Executor | None, saver: Saver | None
+    loop: SBPE,
+    objective: Callable[[Tensor], Any],
+    executor: Executor | None,
+    saver: Saver | None,
+    workers: int | None,
 ) -> None:
     """Do the work of `SBPE.run`."""
+    if workers is not None and checks.count("workers", workers) and executor is None:
+        raise ValueError("workers needs an executor to run on.")
     if saver is not None and not isinstance(saver, Saver):
         raise TypeError(f"save must be a Checkpoint, as in save=Checkpoint({str(saver)!r}).")
     if saver:
@@ -56,14 +64,19 @@ def run_to_the_end(
             save(loop)
             bar.update(len(ids))
 
-        while not loop.done:
-            batch = loop.ask()
+        def ask(n: int | None) -> Batch:
+            batch = loop.ask(n)
             save(loop)
+            return batch
+
+        while not loop.done:
+            batch = ask(None if len(loop.ledger.pending) else workers)
             if executor is None:
                 record(batch.ids, objective(batch.X))
                 continue
             trusted = worked and len(batch) < _TOO_MANY_FOR_CHANCE
-            with closing(_arrivals(objective, batch, executor, trusted)) as arrivals:
+            feed = _Feed(objective, executor, workers, ask)
+            with closing(_arrivals(feed, batch, trusted)) as arrivals:
                 for outcomes in arrivals:
                     worked = worked or any(map(_is_value, outcomes.values()))
                     loop.errors |= {r: e for r, e in outcomes.items() if not isinstance(e, float)}
@@ -76,23 +89,58 @@ def run_to_the_end(
         )
 
 
-def _arrivals(
-    objective: Callable[[Tensor], Any], batch: Batch, executor: Executor, trusted: bool
-) -> Generator[Outcomes, None, None]:
+class _Feed:
+    """Hands runs to an executor: all at once, or so that ``workers`` are always going.
+
+    Attributes:
+        running: The run id of each future that has not been collected.
+        ended: Futures as they end.
+    """
+
+    def __init__(
+        self,
+        objective: Callable[[Tensor], Any],
+        executor: Executor,
+        workers: int | None,
+        ask: Callable[[int], Batch],
+    ) -> None:
+        self._objective, self._executor, self.workers, self._ask = objective, executor, workers, ask
+        self.running: dict[Future[Any], int] = {}
+        self.ended: SimpleQueue[Future[Any]] = SimpleQueue()
+        self._ready: deque[tuple[int, Tensor]] = deque()
+        self._start, self._started, self._planning = time.monotonic(), 0, 0.0
+
+    def add(self, batch: Batch | None = None) -> None:
+        """Take more runs, and start as many as there is room for."""
+        self._ready.extend(zip(batch.ids.tolist(), batch.X, strict=True) if batch else ())
+        while self._ready and len(self.running) < (self.workers or math.inf):
+            run, x = self._ready.popleft()
+            future = self._executor.submit(self._objective, x[None].clone())
+            self.running[future], self._started = run, self._started + 1
+            future.add_done_callback(self.ended.put)
+
+    def top_up(self) -> None:
+        """Ask for a run for each free worker, and for those that will free up while asking."""
+        assert self.workers is not None
+        now = time.monotonic()
+        ending = self._planning * (self._started - len(self.running)) / (now - self._start + 1e-9)
+        spare = min(math.ceil(2 * ending), self.workers) if ending > _IDLE * self.workers else 0
+        if (wanted := self.workers + spare - len(self.running) - len(self._ready)) > 0:
+            self.add(self._ask(wanted))
+            self._planning = time.monotonic() - now
+
+
+def _arrivals(feed: _Feed, batch: Batch, trusted: bool) -> Generator[Outcomes, None, None]:
     """Yield the runs that have ended since the last time.
 
     Unless the objective is trusted, exceptions are held back until some run gives a value. If none
     does, the fault is the objective's, and must not use up the budget.
     """
-    runs: dict[Future[Any], int] = {}
-    ended: SimpleQueue[Future[Any]] = SimpleQueue()
+    runs, ended = feed.running, feed.ended
     outcomes: Outcomes = {}
     mishap, pause = None, 0.0
     try:
-        for run, x in zip(batch.ids.tolist(), batch.X, strict=True):
-            future = executor.submit(objective, x[None].clone())
-            runs[future] = run
-            future.add_done_callback(ended.put)
+        feed.add(batch)
         while runs:
             if pause > 0.01:
                 wait(runs, pause)
@@ -102,12 +150,17 @@ def _arrivals(
                     mishap = outcome
                 else:
                     outcomes[run] = outcome
+            if mishap is None:
+                feed.add()
             trusted = trusted or any(map(_is_value, outcomes.values()))
             ready = [run for run, o in outcomes.items() if trusted or isinstance(o, float)]
             start = time.monotonic()
             if ready:
                 yield {run: outcomes.pop(run) for run in ready}
-            pause = _PAUSE * (time.monotonic() - start)
+            if feed.workers is None:
+                pause = _PAUSE * (time.monotonic() - start)
+            elif trusted and mishap is None:
+                feed.top_up()
     finally:
         for future in runs:
             future.cancel()

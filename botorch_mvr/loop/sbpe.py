@@ -15,21 +15,26 @@ from .. import checks
 from ..numerics.picks import Floats, Rows
 from ..pools import Pool
 from ..progress import progress
-from .ledger import Ledger, results
-from .modes import Estimates, Mode, Request, Verdict
+from ..runs.table import RunTable, results
+from ..space.factors import Range
+from ..space.index import OUTSIDE
+from ..space.polytope import Constraint
+from .modes import Estimates, Mode, Proposal, Request, Verdict
 from .results import Batch, Best, Prediction, Standing
 from .running import Saver, run_to_the_end
 from .schedule import extended
 from .setup import Setup
-from .spaces.factors import Range
-from .spaces.polytope import Constraint
+from .view import View
 
 if TYPE_CHECKING:
+    from botorch.models.model import Model
     from gpytorch.kernels import Kernel
     from torch import Tensor
     from torch.types import Device
 
     from ..bounds import Assumptions
+
+_DESIGNED = 12  # With fewer results, the rest of the first round still fills the space.
 
 
 class SBPE:
@@ -66,6 +71,7 @@ class SBPE:
         assumptions: Assumptions | None = None,
         top_k: int = 1,
         device: Device = None,
+        model: Callable[..., Model] | None = None,
     ) -> None:
         """Set up a campaign on one of ``choices``, ``bounds`` and ``factors``.
 
@@ -92,6 +98,8 @@ class SBPE:
                 the kernel is learned, and the bound rests on how its forecasts fare.
             top_k: Look for this many of the best candidates, as a screen does.
             device: Where to compute; by default where ``choices`` or ``bounds`` are.
+            model: ``model(train_X, train_Y)`` returns a fitted BoTorch model, in place of the
+                default one. It gets every run that has a value, in the user's units and sign.
         """
         self.setup = Setup(
             None if bounds is None else checks.matrix("bounds", bounds).astype(float),
@@ -110,34 +118,40 @@ class SBPE:
             assumptions,
             top_k,
             device or getattr(bounds if choices is None else choices, "device", "cpu"),
+            model,
         )
-        self.catalogue, self.sizes = self.setup.catalogue(choices), self.setup.sizes()
+        self.space, self.sizes = self.setup.space(choices), self.setup.sizes()
         self.past: list[Standing] = []
         self.errors: dict[int, BaseException] = {}
-        self._runs = Ledger()  # In the modes' terms: rows of the catalogue, and larger is better.
+        self._runs = RunTable()  # In the modes' terms: rows of the space, and larger is better.
         self._latest: Verdict | None = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the fitted model out of copies and pickles; it follows from the runs."""
+        return {name: v for name, v in vars(self).items() if name != "_mode"} | {"_latest": None}
+
     @property
-    def ledger(self) -> Ledger:
-        """The record of all runs, with the user's candidate numbers and sign; to be read only."""
-        runs = self._runs
-        return replace(
-            runs, rows=self.catalogue.order[runs.rows], values=self.setup.sign * runs.values
-        )
+    def ledger(self) -> RunTable:
+        """The record of all runs so far, with the user's candidate numbers and sign."""
+        return self._runs.translated(self.space.order, self.setup.sign)
 
     @ledger.setter
-    def ledger(self, runs: Ledger) -> None:
-        rows, values = self.catalogue.place[runs.rows], self.setup.sign * runs.values
-        self._runs, self._latest = replace(runs, rows=rows, values=values), None
+    def ledger(self, runs: RunTable) -> None:
+        self._runs, self._latest = runs.translated(self.space.place, self.setup.sign), None
+
+    @property
+    def view(self) -> View:
+        """The space and the settings, to be read."""
+        return View(self.space, self.setup)
 
     @cached_property
     def _mode(self) -> Mode:
-        return self.setup.mode(self.catalogue)
+        return self.setup.mode(self.space)
 
     @property
     def choices(self) -> Tensor:
         """The points that candidate numbers refer to: any pool, then others as they came up."""
-        return self._tensor(self.catalogue.X[self.catalogue.place])
+        return self._tensor(self.space.X[self.space.place])
 
     @property
     def budget(self) -> int:
@@ -147,10 +161,13 @@ class SBPE:
     @property
     def done(self) -> bool:
         """Whether no run is out, and the budget is spent, ``tolerance`` met or nothing left."""
-        if len(self._runs.pending):
-            return False
-        exhausted = self.catalogue.region is None and not self._allowed(self._runs).any()
-        if exhausted or self._runs.round == len(self.sizes):
+        return not len(self._runs.pending) and self._has_asked_enough
+
+    @property
+    def _has_asked_enough(self) -> bool:
+        """Whether no new run is due, whatever is still out."""
+        exhausted = self.space.region is None and not self._allowed(self._runs).any()
+        if exhausted or not any(self._rooms()):
             return True
         tolerance = self.setup.tolerance
         if not len(self._runs.measured) or (tolerance is None and self.setup.assumptions is None):
@@ -158,31 +175,71 @@ class SBPE:
         verdict = self._verdict()
         return verdict.settled or (tolerance is not None and verdict.regret_bound() <= tolerance)
 
-    def ask(self) -> Batch:
+    def ask(self, n: int | None = None) -> Batch:
         """Return the outstanding runs, opening the next round if there are none.
 
-        The batch is empty once the campaign is `done`.
+        With ``n``, return so many new runs now, chosen in view of those that are pending; fewer
+        if the budget has no more. The batch is empty once the campaign is `done`.
         """
-        ids = self.outstanding()
+        ids = self.outstanding() if n is None else self.issue(self.plan(n))
         rows = self._runs.rows[ids]
-        return Batch(*map(self._tensor, (ids, self.catalogue.X[rows], self.catalogue.order[rows])))
+        return Batch(*map(self._tensor, (ids, self.space.X[rows], self.space.order[rows])))
 
     def outstanding(self, fixed: Mapping[int, float] | None = None) -> Rows:
         """Do as `ask`, but return only the ids. A new round has some columns ``fixed``."""
+        if not len(self._runs.pending) and not self.done:
+            self.issue(self._propose(self._runs, self.next_size(), self._next_round(), fixed or {}))
+        return self._runs.pending
+
+    def plan(self, n: int, fixed: Mapping[int, float] | None = None) -> Proposal:
+        """Return up to n runs that `issue` can ask for next. This changes nothing."""
+        n = checks.count("n", n, least=0)
+        if self.setup.assumptions is not None:
+            raise ValueError("With assumptions the proof needs whole rounds; call ask() without n.")
+        if not (size := min(n, self.runs_left())):
+            return Proposal.without_forecasts(np.empty(0, np.intp))
+        size = self._within_pool(size, fixed or {})
+        return self._propose(self._runs, size, self._next_round(), fixed or {})
+
+    def issue(self, proposal: Proposal) -> Rows:
+        """Ask for planned runs, and return their ids. They fill the rounds in turn."""
         runs = self._runs
-        if not len(runs.pending) and not self.done:
-            past = self.standings()
-            rows, forecasts = self._propose(runs, self.next_size(), runs.round + 1, fixed or {})
-            runs.append(rows, asked=True, forecasts=forecasts)
-            self.past = past
-        return runs.pending
+        rounds = runs.round + np.cumsum(self._rooms()).searchsorted(range(len(proposal)), "right")
+        if rounds.max(initial=0) > runs.round:
+            self.past = self.standings()
+        self._runs = runs.appended(self._rows_of(proposal), rounds, True, proposal.forecasts)
+        return np.arange(len(runs.rows), len(self._runs.rows))
 
     def next_size(self) -> int:
-        """Return the number of runs in the round that would open next."""
-        size = self.sizes[self._runs.round]
-        if self.setup.unique and self.catalogue.region is None:
-            return min(size, int(np.count_nonzero(self._allowed(self._runs))))
+        """Return the number of runs that `ask` would open next."""
+        return self._within_pool(self._rooms()[self._next_round() - self._runs.round], {})
+
+    def runs_left(self) -> int:
+        """Return the number of new runs that may still be asked for."""
+        return 0 if self._has_asked_enough else self._within_pool(sum(self._rooms()), {})
+
+    def _rooms(self) -> list[int]:
+        """Return how many more runs the present round can take, and then each later one."""
+        runs, left = self._runs, 0
+        if runs.round and self.setup.assumptions is None:
+            left = self.sizes[runs.round - 1] - int(runs.asked[runs.rounds == runs.round].sum())
+        return [left, *self.sizes[runs.round :]]
+
+    def _next_round(self) -> int:
+        return self._runs.round + (not self._rooms()[0])
+
+    def _within_pool(self, size: int, fixed: Mapping[int, float]) -> int:
+        if self._repeats_nothing and self.space.region is None:
+            left = np.count_nonzero(self._allowed(self._runs) * self.space.matching(fixed))
+            return min(size, max(int(left), 1))
         return size
+
+    @property
+    def _repeats_nothing(self) -> bool:
+        """Whether replicates are barred, or useless because all results were told as exact."""
+        noise = self._runs.noise[self._runs.measured]
+        exact = len(noise) > 0 and (noise == 0).all() and self.setup.assumptions is None
+        return self.setup.unique or bool(exact)
 
     def redraw(self, ids: Rows, fixed: Mapping[int, float]) -> None:
         """Choose pending runs anew, which nobody has started, with these columns fixed."""
@@ -190,31 +247,31 @@ class SBPE:
             raise ValueError("With assumptions a round's design is fixed by the proof.")
         runs = self._runs
         others = runs[np.setdiff1d(np.arange(len(runs.rows)), ids)]
-        runs.rows[ids], forecasts = self._propose(others, len(ids), runs.round, fixed)
-        runs.forecasts[ids] = np.nan if forecasts is None else forecasts
+        new = self._propose(others, len(ids), runs.round, fixed)
+        self._runs = runs.changed(ids, rows=self._rows_of(new), forecasts=new.forecasts)
 
-    def _propose(
-        self, runs: Ledger, q: int, number: int, fixed: Mapping[int, float]
-    ) -> tuple[Rows, Floats | None]:
+    def _propose(self, runs: RunTable, q: int, number: int, fixed: Mapping[int, float]) -> Proposal:
         if fixed and self.setup.assumptions is not None:
             raise ValueError(
                 "With assumptions the design is fixed by the proof, so no column can be."
             )
-        allowed = self._allowed(runs)
-        allowed *= self.catalogue.matching(fixed)
-        needed = q if self.setup.unique else 1
-        if self.catalogue.region is None and np.count_nonzero(allowed) < needed:
+        allowed, unique = self._allowed(runs) * self.space.matching(fixed), self._repeats_nothing
+        if self.space.region is None and np.count_nonzero(allowed) < (q if unique else 1):
             raise ValueError("Too few candidates have the fixed values.")
+        designing = number == 1 and runs.asked.any() and len(runs.measured) < _DESIGNED
         with progress(f"round {number}", q) as bar:
-            later = len(self.sizes) - number
-            verdict = self._verdict() if len(runs.measured) else None
-            request = Request(q, allowed, self.setup.unique, later, fixed, bar.update)
+            verdict = self._verdict() if len(runs.measured) and not designing else None
+            request = Request(q, allowed, unique, len(self.sizes) - number, fixed, bar.update)
             proposal = self._mode.propose(runs, verdict, request)
-        if not len(proposal[0]):
-            raise ValueError("No point was found that has not been run, and unique=True.")
-        if self.catalogue.region:  # It now has more points.
-            self._latest = None
+        if not len(proposal):
+            raise ValueError("No point was found that has not been run, and none may be repeated.")
         return proposal
+
+    def _rows_of(self, proposal: Proposal) -> Rows:
+        if proposal.points is None:
+            return proposal.rows
+        self._latest = None  # The region has more numbered points now.
+        return self.space.enter(proposal.points)
 
     def tell(self, ids: Any, Y: Any, Yvar: Any = None, *, correct: bool = False) -> None:
         """Record results: any part of the outstanding runs, in any order. All are taken, or none.
@@ -227,28 +284,31 @@ class SBPE:
             correct: Replace results that were told before.
         """
         runs = self.ledger
-        if runs.record(ids, Y, Yvar, correct=correct):
-            self.ledger = runs
+        if (told := runs.recorded(ids, Y, Yvar, correct=correct)) is not runs:
+            self.ledger = told
 
     def move(self, ids: Any, X: Any) -> None:
         """Record that these runs were made at other points than they asked for.
 
         Their forecasts no longer count, and with ``assumptions`` they stay out of the proof.
         """
-        runs, catalogue = self._runs, self.catalogue
-        ids, X = runs.known_ids(ids), checks.matrix("X", X, catalogue.X.shape[1])
+        runs, space = self._runs, self.space
+        ids, X = runs.known_ids(ids), checks.matrix("X", X, space.X.shape[1])
         if len(X) != len(ids):
             raise ValueError(f"There are {len(ids)} run ids but {len(X)} points in X.")
-        runs.rows[ids], runs.forecasts[ids] = catalogue.enter(catalogue.snapped(X)), np.nan
-        runs.skipped[ids] |= self.setup.assumptions is not None
-        self._latest = None
+        moves = (*runs.moves, *zip(ids.tolist(), space.order[runs.rows[ids]].tolist(), strict=True))
+        skipped = runs.skipped[ids] | (self.setup.assumptions is not None)
+        runs = runs.changed(
+            ids, rows=space.enter(space.snapped(X)), forecasts=np.nan, skipped=skipped
+        )
+        self._runs, self._latest = replace(runs, moves=moves), None
 
     def close_round(self, ids: Any = None) -> None:
         """Stop waiting for all runs, or some. They use up budget, and can still be told later."""
         lost = self._runs.pending
         lost = lost if ids is None else np.intersect1d(lost, self._runs.known_ids(ids))
         if len(lost):
-            self._runs.skipped[lost], self._latest = True, None
+            self._runs, self._latest = self._runs.changed(lost, skipped=True), None
 
     def add(self, X: Any, Y: Any, Yvar: Any = None, *, index: Rows | None = None) -> Rows:
         """Record runs that were not asked for, at any time, and return their ids.
@@ -257,30 +317,40 @@ class SBPE:
         recommended. ``Y`` and ``Yvar`` are as in `tell`. Where ``choices`` has equal rows,
         ``index`` says which one each point is.
         """
-        X = checks.matrix("X", X, self.catalogue.X.shape[1], may_be_empty=True)
+        X = checks.matrix("X", X, self.space.X.shape[1], may_be_empty=True)
         results(np.arange(len(X)), Y, Yvar, "points")
-        ids = self._runs.append(self.catalogue.enter(self.catalogue.snapped(X), index), asked=False)
+        ids, rows = (
+            len(self._runs.rows) + np.arange(len(X)),
+            self.space.enter(self.space.snapped(X), index),
+        )
+        self._runs = self._runs.appended(rows, self._runs.round, False)
         self.tell(ids, Y, Yvar)
         return ids
 
     def exclude(self, index: Any) -> None:
         """Never propose or recommend these candidates again. Their results stay in use."""
-        numbers, catalogue = checks.positions("index", index), self.catalogue
-        unknown = numbers[~checks.in_range(numbers, len(catalogue.X))]
+        numbers, space = checks.positions("index", index), self.space
+        unknown = numbers[~checks.in_range(numbers, len(space.X))]
         if len(unknown):
             raise ValueError(
-                f"There is no candidate {unknown[0]:.15g}; numbers are below {len(catalogue.X)}."
+                f"There is no candidate {unknown[0]:.15g}; numbers are below {len(space.X)}."
             )
-        rows = np.unique(catalogue.place[numbers.astype(np.intp)])
-        rows = rows[catalogue.open[rows]]
-        if catalogue.region is None and len(rows) == catalogue.open.sum():
+        rows = np.unique(space.place[numbers.astype(np.intp)])
+        rows = rows[space.open[rows]]
+        if space.region is None and len(rows) == space.open.sum():
             raise ValueError("That would exclude every candidate.")
-        catalogue.closed[rows], self._latest = self._runs.round, None
+        space.closed[rows], self._latest = self._runs.round, None
+
+    def as_campaign(self, copies: Rows) -> None:
+        """Set a new loop up for a lab: round numbers in a region, and no ``copies`` of a row."""
+        self.space.closed[self.space.place[copies]] = OUTSIDE
+        if self.space.region:
+            self.space.region.dispense(self.budget)
 
     def raise_budget(self, budget: int) -> None:
         """Go on to this many runs in all, also after the campaign has spent its budget."""
         more = checks.count("budget", budget, least=self.budget) - self.budget
-        self.setup.check_budget(budget, self.catalogue)
+        self.setup.check_budget(budget, self.space)
         if more:
             sizes = extended(self.sizes, self._runs.round, more, self.setup.batch_size)
             self.setup.check_rounds(len(sizes))
@@ -292,6 +362,7 @@ class SBPE:
         *,
         executor: Executor | None = None,
         save: Saver | None = None,
+        workers: int | None = None,
     ) -> Best:
         """Ask and tell until `done`, and return `best`.
 
@@ -300,16 +371,17 @@ class SBPE:
             executor: Evaluate each run apart, as ``1 x d`` points, on this ``concurrent.futures``
                 executor or `RayExecutor`. A run that raises has failed; see ``errors``.
             save: A `Checkpoint` to go on from, and to write results to as they arrive.
+            workers: Keep so many runs going on ``executor``, and never wait for a round to end.
         """
-        run_to_the_end(self, objective, executor, save)
+        run_to_the_end(self, objective, executor, save, workers)
         return self.best()
 
     def best(self, *, measured: bool = False) -> Best:
         """Return the recommendation so far; with ``measured``, a candidate that has a result."""
-        verdict, order, runs = self._verdict(), self.catalogue.order, self._runs
+        verdict, order, runs = self._verdict(), self.space.order, self._runs
         seen = np.unique(runs.rows[runs.measured])
-        if measured and self.catalogue.open[seen].any():
-            verdict = verdict.among(seen[self.catalogue.open[seen]])
+        if measured and self.space.open[seen].any():
+            verdict = verdict.among(seen[self.space.open[seen]])
         value = self._prediction(verdict.at_rows(np.array([verdict.leader])))
         return Best(
             X=self._tensor(verdict.X[np.array([verdict.leader])][0]),
@@ -324,34 +396,35 @@ class SBPE:
 
     def standings(self) -> list[Standing]:
         """Return how things stood before each round was opened, and how they stand now."""
-        measured = len(self._runs.measured)
-        if measured == (self.past[-1].measured if self.past else 0):
+        measured, mended = len(self._runs.measured), len(self._runs.corrections + self._runs.moves)
+        last = (self.past[-1].measured, self.past[-1].corrections) if self.past else None
+        if not measured or (measured, mended) == last:
             return list(self.past)
         best = self.best()
         numbers = best.mean, best.lower, best.upper, best.regret_bound, len(self.survivors())
-        return [*self.past, Standing(self._runs.round, measured, *numbers)]
+        return [*self.past, Standing(self._runs.round, measured, *numbers, mended)]
 
     def survivors(self) -> Tensor:
         """Return the rows of ``choices`` that could still be the best, in ascending order."""
-        order = self.catalogue.order
+        order = self.space.order
         rows = (
             self._verdict().survivors()
             if len(self._runs.measured)
-            else np.flatnonzero(self.catalogue.open)
+            else np.flatnonzero(self.space.open)
         )
         return self._tensor(np.sort(order[rows[rows < len(order)]]))
 
     def top(self, k: int) -> tuple[Tensor, Prediction]:
         """Return the k rows of ``choices`` with the best estimates, measured or not, and those."""
-        verdict, catalogue = self._verdict(), self.catalogue
-        rows = verdict.leading(checks.count("k", k), catalogue.open)
-        return self._tensor(catalogue.order[rows]), self._prediction(verdict.at_rows(rows))
+        verdict, space = self._verdict(), self.space
+        rows = verdict.leading(checks.count("k", k), space.open)
+        return self._tensor(space.order[rows]), self._prediction(verdict.at_rows(rows))
 
     def predict(self, X: Tensor | Floats | None = None) -> Prediction:
         """Estimate the true values at points X, or by default at every row of ``choices``."""
         if X is None:
-            return self._prediction(self._verdict().at_rows(self.catalogue.place))
-        points = checks.matrix("X", X, self.catalogue.X.shape[1], may_be_empty=True)
+            return self._prediction(self._verdict().at_rows(self.space.place))
+        points = checks.matrix("X", X, self.space.X.shape[1], may_be_empty=True)
         return self._prediction(self._verdict().at_points(points))
 
     def _verdict(self) -> Verdict:
@@ -360,13 +433,15 @@ class SBPE:
         self._latest = self._latest or self._mode.analyse(self._runs)
         return self._latest
 
-    def _allowed(self, runs: Ledger) -> Floats:
+    def _allowed(self, runs: RunTable) -> Floats:
         """Return a factor on each weight: 0 if a row is barred, small if it only ever failed."""
-        allowed: Floats = self.catalogue.open.astype(float)
+        allowed: Floats = self.space.open.astype(float)
         rows, failures = np.unique(runs.rows[runs.failed], return_counts=True)
         failures[np.isin(rows, runs.rows[runs.measured])] = 0
         allowed[rows] *= 0.01 ** np.minimum(failures**2, 16)
-        if self.setup.unique:
+        if self.setup.assumptions is None:
+            allowed[runs.rows[(runs.noise == 0) & ~np.isnan(runs.values)]] = 0
+        if self._repeats_nothing:
             allowed[runs.rows] = 0
         return allowed
 

@@ -1,12 +1,10 @@
-"""How a budget is split into rounds, and the order in which ties are taken."""
+"""How a budget is split into rounds."""
 
 import math
 
 import numpy as np
 
 from .. import checks
-from ..numerics.picks import Rows
-from ..pools import sources
 
 _DEFAULT_ROUNDS = 4
 
@@ -42,15 +40,6 @@ def growing_rounds(budget: int, rounds: int | None) -> list[int]:
         room = budget - sum(sizes) - (count - 1 - len(sizes))  # Each later round needs a run.
         sizes.append(min(max(1, int(budget * share)), room))
     return [*sizes, budget - sum(sizes)]
-
-
-def shuffled_rows(size: int, seed: int) -> Rows:
-    """Return the pool's order for a seed: ties go to the first, which must not be a file's top.
-
-    A pool of more than one slice keeps its order, so that it can be read in sequence.
-    """
-    rng = np.random.default_rng(checks.count("seed", seed, least=0))
-    return rng.permutation(size) if size <= sources.SLICE else np.arange(size)
 
 
 def extended(sizes: list[int], opened: int, more: int, batch_size: int | None) -> list[int]:

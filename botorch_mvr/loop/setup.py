@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -13,13 +13,13 @@ from .. import checks
 from ..numerics.picks import Floats
 from ..pools import as_source
 from ..pools.sources import InMemory, Source
+from ..space.factors import Factor, Levels, Range
+from ..space.index import CandidateIndex
+from ..space.polytope import Constraint
+from ..space.region import Region
 from .kernel_specs import Stored, built
 from .modes import Mode
 from .schedule import even_rounds, growing_rounds
-from .spaces.catalogue import Catalogue
-from .spaces.factors import Levels, Range
-from .spaces.polytope import Constraint
-from .spaces.region import Region
 
 if TYPE_CHECKING:
     from gpytorch.kernels import Kernel
@@ -53,11 +53,18 @@ class Setup:
     assumptions: Assumptions | Stored | None
     top_k: int
     device: Any
+    model: Callable[..., Any] | None = None
 
-    def catalogue(self, choices: Any) -> Catalogue:
+    def space(self, choices: Any) -> CandidateIndex:
         """Check the settings, and return the candidates."""
         if self.covar_module is not None and self.assumptions is not None:
             raise ValueError("Give the kernel in assumptions or as covar_module, not both.")
+        if self.model is not None and (self.covar_module, self.assumptions) != (None, None):
+            raise ValueError(
+                "model takes the place of covar_module and assumptions; give only one."
+            )
+        if self.model is not None and (not callable(self.model) or hasattr(self.model, "training")):
+            raise TypeError("model must be a function from train_X and train_Y to a fitted model.")
         if self.tolerance is not None and not 0 <= self.tolerance < math.inf:
             raise ValueError(f"tolerance must be finite and not negative, but is {self.tolerance}.")
         checks.count("budget", self.budget)
@@ -68,23 +75,20 @@ class Setup:
             raise ValueError("The workers of a RayPool compute on CPUs, so device must be the CPU.")
         if len(choices) > MAX_CANDIDATES:
             raise ValueError(f"The limit is {MAX_CANDIDATES:,} candidates, not {len(choices):,}.")
-        d = choices.shape[1]
-        for column in self.cat_dims:
-            if checks.count("Each of cat_dims", column, least=-d) >= d:
-                raise ValueError(f"cat_dims names column {column}, but the space has only {d}.")
-        catalogue = Catalogue(choices, region, self.seed)
-        self.check_budget(self.budget, catalogue)
-        self._check_kernel(catalogue)
-        return catalogue
+        checks.columns("cat_dims", self.cat_dims, choices.shape[1])
+        space = CandidateIndex(choices, region, self.seed, self._factors())
+        self.check_budget(self.budget, space)
+        self._check_kernel(space)
+        return space
 
-    def _check_kernel(self, catalogue: Catalogue) -> None:
+    def _check_kernel(self, space: CandidateIndex) -> None:
         """Refuse an unfit kernel before any run. A stored one is not built yet, to spare torch."""
         if not isinstance(self.assumptions, Stored | None):
-            self.mode(catalogue)
+            self.mode(space)
         elif not isinstance(self.covar_module, Stored | None):
             from ..models.kernels import check_columns
 
-            check_columns(self.covar_module, catalogue.X.shape[1])
+            check_columns(self.covar_module, space.X.shape[1])
 
     def sizes(self) -> list[int]:
         """Return the size of each round."""
@@ -95,21 +99,25 @@ class Setup:
         self.check_rounds(len(sizes))
         return sizes
 
-    def mode(self, catalogue: Catalogue) -> Mode:
+    def mode(self, space: CandidateIndex) -> Mode:
         """Return the mode. This is the first step that needs torch and BoTorch."""
         rounds = len(self.sizes())
-        if catalogue.listed and not isinstance(catalogue.pool, InMemory):
-            _ = catalogue.pool.limits
+        if space.listed and not isinstance(space.pool, InMemory):
+            _ = space.pool.limits
         if self.assumptions is None:
-            from .learned.mode import LearnedMode
+            from ..models.modeller import ModelChoice
+            from .planner import Planner
 
-            settings = list(self.cat_dims), built(self.covar_module), rounds == 1, self.top_k
-            return LearnedMode(catalogue, *settings, self.device)
+            levels = checks.columns("cat_dims", self.cat_dims, space.X.shape[1])
+            model = ModelChoice(
+                levels, built(self.covar_module), self.model, self.sign, self.device
+            )
+            return Planner(space, model, rounds == 1, self.top_k)
         from .certified.mode import CertifiedMode
 
         stated, off_grid = built(self.assumptions), 0.0 if self.bounds is None else self._grid()[1]
         signed = replace(stated, prior_mean=self.sign * stated.prior_mean)
-        return CertifiedMode(catalogue, signed, rounds, off_grid, self.device)
+        return CertifiedMode(space, signed, rounds, off_grid, self.device)
 
     def _grid(self) -> tuple[Floats, float]:
         from .certified.grid import covering_grid
@@ -118,22 +126,17 @@ class Setup:
         return covering_grid(self.bounds, built(self.assumptions), self.budget, self.tolerance)
 
     @property
-    def lists_choices(self) -> bool:
-        """Whether the space was given as a pool."""
-        return self.bounds is None and self.factors is None
-
-    @property
     def sign(self) -> float:
         """The factor on outcomes that makes larger better."""
         return -1.0 if self.minimize else 1.0
 
-    def check_budget(self, budget: int, catalogue: Catalogue) -> None:
+    def check_budget(self, budget: int, space: CandidateIndex) -> None:
         """Refuse a budget that cannot be spent."""
         if budget > MAX_BUDGET:
             raise ValueError(f"The limit is {MAX_BUDGET:,} runs, not {budget:,}.")
-        if self.unique and catalogue.region is None and budget > catalogue.listed:
+        if self.unique and space.region is None and budget > space.listed:
             raise ValueError(
-                f"unique=True cannot spend a budget of {budget} on {catalogue.listed} candidates."
+                f"unique=True cannot spend a budget of {budget} on {space.listed} candidates."
             )
 
     def check_rounds(self, rounds: int) -> None:
@@ -143,6 +146,9 @@ class Setup:
                 "With assumptions each round measures its survivors anew, so unique=True needs "
                 "rounds=1."
             )
+
+    def _factors(self) -> list[Factor]:
+        return [f if isinstance(f, Range | Levels) else Levels(f) for f in self.factors or ()]
 
     def _space(self, choices: Any) -> tuple[Source, Region | None]:
         """Return the pool, or an empty one and a region."""
@@ -157,7 +163,7 @@ class Setup:
                 )
             return as_source(choices), None
         if self.bounds is None:
-            factors = [f if isinstance(f, Range) else Levels(f) for f in self.factors or ()]
+            factors = self._factors()
         else:
             bounds = self.bounds
             if len(bounds) != 2 or (bounds[0] > bounds[1]).any():

@@ -1,16 +1,18 @@
 """A loop as plain data, and back. A pool's rows are left to the caller."""
 
+import math
+import warnings
 from dataclasses import asdict, fields
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..runs.table import RunTable
+from ..space.factors import Levels, Range
+from ..space.index import NEVER
 from .kernel_specs import Stored, from_spec, to_spec
-from .ledger import Ledger
 from .results import Standing
 from .sbpe import SBPE
-from .spaces.catalogue import NEVER
-from .spaces.factors import Range
 
 if TYPE_CHECKING:
     from gpytorch.kernels import Kernel
@@ -22,46 +24,58 @@ def settings_of(loop: SBPE) -> dict[str, Any]:
     """Return the arguments that the loop was made with, as JSON can hold them."""
     setup = loop.setup
     settings = {name: _plain(value) for name, value in vars(setup).items() if name != "device"}
+    if settings.pop("model") is not None:
+        settings["model"] = True
     if setup.top_k == 1:
         del settings["top_k"]
     for name in _KERNELS:
         if settings[name] is not None:
-            settings[name] = to_spec(settings[name], _probe(loop.catalogue.X.shape[1]))
+            settings[name] = to_spec(settings[name], _probe(loop.space.X.shape[1]))
     return settings
 
 
 def progress_of(loop: SBPE) -> dict[str, Any]:
     """Return all that has changed since, but for the ledger."""
-    catalogue = loop.catalogue
-    excluded = np.flatnonzero((catalogue.closed >= 0) & (catalogue.closed < NEVER))
+    space = loop.space
+    excluded = np.flatnonzero((space.closed >= 0) & (space.closed < NEVER))
     return {
         "sizes": list(map(int, loop.sizes)),
-        "points": catalogue.X[catalogue.listed :].tolist(),
-        "excluded": np.column_stack(
-            [catalogue.order[excluded], catalogue.closed[excluded]]
-        ).tolist(),
+        "points": space.X[space.listed :].tolist(),
+        "excluded": np.column_stack([space.order[excluded], space.closed[excluded]]).tolist(),
         "standings": [asdict(standing) for standing in loop.past],
     }
 
 
-def arguments(settings: dict[str, Any], columns: int, kernel: "Kernel | None") -> dict[str, Any]:
-    """Invert `settings_of`; ``kernel`` is the custom one, if there is one."""
+def _missing_model(*_: Any) -> Any:
+    raise ValueError(
+        "This campaign uses a model of its own. Pass that again, as Campaign.load(path, model=...)."
+    )
+
+
+def arguments(
+    settings: dict[str, Any], columns: int, kernel: "Kernel | None", model: Any = None
+) -> dict[str, Any]:
+    """Invert `settings_of`; ``kernel`` and ``model`` are the user's own, if there are such."""
     result = dict(settings)
+    if settings.get("model"):
+        result["model"] = model or _missing_model
+    elif model is not None:
+        raise ValueError("it uses the default model, so none can be passed")
     if settings["factors"] is not None:
-        result["factors"] = [Range(**f) if isinstance(f, dict) else f for f in settings["factors"]]
+        result["factors"] = list(map(_factor, settings["factors"]))
     used = [name for name in _KERNELS if settings[name] is not None]
     if kernel is not None and not used:
         raise ValueError("it uses the default kernel, so none can be passed")
     return result | {name: from_spec(settings[name], kernel, _probe(columns)) for name in used}
 
 
-def resume(loop: SBPE, progress: dict[str, Any], ledger: Ledger) -> None:
+def resume(loop: SBPE, progress: dict[str, Any], ledger: RunTable) -> None:
     """Bring a new loop to where one with the same settings was."""
-    catalogue = loop.catalogue
+    space = loop.space
     if progress["points"]:
-        catalogue.enter(np.array(progress["points"]))
+        space.enter(np.array(progress["points"]))
     for number, rounds in progress["excluded"]:
-        catalogue.closed[catalogue.place[number]] = rounds
+        space.closed[space.place[number]] = rounds
     loop.sizes = list(progress["sizes"])
     loop.past = [Standing(**standing) for standing in progress["standings"]]
     loop.ledger = ledger
@@ -78,6 +92,31 @@ def with_kernels(options: dict[str, Any]) -> dict[str, Any]:
     return options | {name: Stored(options[name]) for name in _KERNELS if options[name] is not None}
 
 
+def _factor(saved: Any) -> Any:
+    if not isinstance(saved, dict):
+        return saved
+    with warnings.catch_warnings(action="ignore"):  # The user was warned when it was made.
+        return Levels(saved["exact"], exact=True) if "exact" in saved else Range(**saved)
+
+
+def settings_from_format_1(settings: dict[str, Any]) -> dict[str, Any]:
+    """Return settings that list the same candidates as format 1 did, so that numbers stay.
+
+    It could lose the last step of a range far from 0, and took float32 levels for exact in sums.
+    """
+
+    def same(saved: Any) -> Any:
+        factor = _factor(saved)
+        if not isinstance(factor, Range):
+            return {"exact": saved} if constrained and Levels(saved).rounding else saved
+        steps = math.floor((factor.high - factor.low) / (factor.step or math.inf) + 1e-9)
+        lost = factor.step is not None and factor.count > steps + 1
+        return saved | {"high": factor.high - saved["step"] / 2} if lost else saved
+
+    constrained = settings["inequality_constraints"] or settings["equality_constraints"]
+    return settings | {"factors": settings["factors"] and list(map(same, settings["factors"]))}
+
+
 def _probe(columns: int) -> np.ndarray:
     """Return fixed points at several scales, to compare two kernels on."""
     bits = (np.arange(1, 7)[:, None] * np.arange(3, columns + 3) % 7 % 2).astype(float)
@@ -87,6 +126,8 @@ def _probe(columns: int) -> np.ndarray:
 def _plain(value: Any) -> Any:
     if isinstance(value, Range):
         return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, Levels):
+        return {"exact": value.values().tolist()}
     if isinstance(value, list | tuple | range):
         return list(map(_plain, value))
     return value.tolist() if hasattr(value, "tolist") else value

@@ -14,10 +14,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..numerics.evidence import evidence
 from ..numerics.focus import focused_sample, neighbourhoods
 from ..numerics.kernels import Kernel
 from ..numerics.linalg import cholesky, plus_diagonal
+from ..numerics.marginal_likelihood import log_marginal_likelihood
 from ..numerics.sparse import Observations
 
 EXACT_ROWS = 1024
@@ -79,4 +79,4 @@ def _covariance(kernel: Kernel, data: Observations) -> Tensor:
 
 def log_likelihood(kernel: Kernel, data: Observations) -> Tensor:
     """Return log N(y; 0, K + noise)."""
-    return evidence(_covariance(kernel, data), data.y.double())
+    return log_marginal_likelihood(_covariance(kernel, data), data.y.double())

@@ -1,9 +1,11 @@
 """Covariance and noise of any BoTorch model, from its ``posterior`` method alone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
+import gpytorch
 import torch
-from botorch.acquisition.objective import PosteriorTransform
+from botorch.acquisition.objective import PosteriorTransform, ScalarizedPosteriorTransform
 from botorch.exceptions import UnsupportedError
 from botorch.models.model import Model
 from botorch.posteriors import GPyTorchPosterior, Posterior, PosteriorList, TransformedPosterior
@@ -35,6 +37,25 @@ def joint_covariance(
         result[..., span, :, span] = block
         start = span.stop
     return result
+
+
+def latent_mean(model: Model, X: Tensor, transform: PosteriorTransform | None = None) -> Tensor:
+    """Return the ``... x q`` means of one output, beneath any non-linear outcome transform."""
+    weights = X.new_ones(1)
+    if transform is not None and type(transform) is ScalarizedPosteriorTransform:
+        weights, transform = transform.weights, None
+    with gpytorch.settings.skip_posterior_variances():
+        parts = _gaussians(model.posterior(X, posterior_transform=transform))
+    means = torch.cat([g.mean if len(g.event_shape) > 1 else g.mean[..., None] for g in parts], -1)
+    return means @ weights.to(means)
+
+
+def unwarping(posterior: Posterior) -> Callable[[Tensor], Tensor]:
+    """Return the map from the Gaussian beneath a posterior to its outcomes."""
+    if not isinstance(posterior, TransformedPosterior):
+        return lambda values: values
+    inner, outer = unwarping(posterior._posterior), posterior._sample_transform
+    return lambda values: outer(inner(values))
 
 
 def _require_one_to_one(predicted: int, asked: int) -> None:

@@ -16,6 +16,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from ..numerics.kernels import Kernel, Matern
+from .screening.kernel import ScreeningKernel
 
 _BROADCAST_ENTRIES = 2**24  # Some kernels build an a x b x d tensor.
 _NARROW = 8
@@ -25,6 +26,8 @@ _PROBE = [13, 17]  # Primes, so that a tensor over all pairs is known by its siz
 
 def as_kernel(module: gpytorch.kernels.Kernel) -> Kernel:
     """Return the kernel at its present hyperparameters, with gradients if they are enabled."""
+    if type(module) is ScreeningKernel and module.active_dims is None:
+        return module.fused()
     base = module
     scales: list[Tensor] = []
     while type(base) is ScaleKernel:

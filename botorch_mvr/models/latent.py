@@ -29,6 +29,7 @@ from ..numerics.covariance import Covariance
 from ..numerics.linalg import cholesky, plus_diagonal
 from .gaussian import PosteriorKernel
 from .kernels import Transformed, as_kernel
+from .screening.warp import YeoJohnson
 from .sparse_gp import SparseGP
 
 _STOCK_POSTERIORS = (
@@ -180,7 +181,7 @@ def _outcome_scale(transform: Any) -> float | None:
         steps = list(transform.values())
     scale = 1.0
     for step in reversed(steps):
-        if type(step) in (Log, Power, Bilog):
+        if type(step) in (Log, Power, Bilog, YeoJohnson):
             break
         if type(step) is not Standardize or step.stdvs.numel() != 1:
             return None

@@ -27,7 +27,8 @@ _LOSSY = 0.001  # A mean residual above this share of the noise calls for all ro
 _JUDGED_ROWS = 4096
 _SLACK = 0.1  # Nats for each row: a subset's bound undervalues what was fitted to all rows.
 _EARLY_STOP = {"ftol": 1e-5, "maxiter": 60}  # On a subset, sampling error dwarfs the last digits.
-_BY_BLOCKS = {"ftol": 4e-5, "maxiter": 60}  # A sixth of a nat, on 4,096 rows.
+# A fit by blocks can crawl along a ridge. Past this many rows, time matters more than that.
+_PATIENT_ROWS, _PATIENT, _HASTY = 2**17, 1e-6, 4e-5
 
 
 def fit_sparse(model: Any, mll: MarginalLogLikelihood, options: dict[str, Any]) -> Any:
@@ -45,9 +46,9 @@ def fit_sparse(model: Any, mll: MarginalLogLikelihood, options: dict[str, Any]) 
         if not precise and "optimizer" not in options:
             given = options.get("optimizer_kwargs") or {}
             # BoTorch's optimiser for batches refuses ftol beside its own default for factr.
-            stop = (_BY_BLOCKS if part.is_automatic else _EARLY_STOP) | (
-                {"factr": None} if model._aug_batch_shape else {}
-            )
+            stop = _EARLY_STOP | ({"factr": None} if model._aug_batch_shape else {})
+            if part.is_automatic:
+                stop["ftol"] = _PATIENT if n <= _PATIENT_ROWS else _HASTY
             settings["optimizer_kwargs"] = {"options": stop, **given}
         _fit_fallback(type(mll)(part.likelihood, part), **settings)
         mll.train()

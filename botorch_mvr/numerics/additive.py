@@ -1,16 +1,18 @@
-"""A Matérn kernel plus a separate effect of each column.
+"""A Matérn kernel on numbers and levels, plus a separate effect of each column.
 
 A run then tells of every candidate that shares one of its values, however different the rest are.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from .kernels import Matern, profile
+from .kernels import Matern
 
 _TABULATED = 14
 _MARGIN = 0.15  # Cosines are flat at their ends, so these lie outside the unit interval.
@@ -21,64 +23,111 @@ def frequencies(count: int, like: Tensor) -> Tensor:
     return torch.arange(1, count + 1).to(like) * (math.pi / (1 + 2 * _MARGIN))
 
 
-def cosines(X: Tensor, count: int) -> Tensor:
-    """Return ``count`` cosines, of mean square 1, for each column of points in the unit cube."""
-    return ((X[:, :, None] + _MARGIN) * frequencies(count, X)).cos_().flatten(1).mul_(math.sqrt(2))
-
-
 @dataclass(frozen=True)
 class WithEffects:
-    """The kernel ``joint`` + Σ effects, for points with numeric columns first and level codes last.
+    """k(x, x') = Matérn(r) + Σ effects, for points with p numbers in [0, 1] and then c codes.
+
+    r² adds the numbers' squared distance and a step for each code that differs. A number's effect
+    is a sum of cosines, and a code's is a constant where the codes agree. Everything broadcasts
+    over batches of points, and is differentiable.
 
     Attributes:
-        waves: For each numeric column, the variance of each cosine.
-        levels: For each column of codes, the variance of a level's effect.
+        joint: The Matérn kernel on the numbers.
+        steps: c squared distances between different codes, stretched as ``joint`` does.
+        waves: ``p x cosines`` variances.
+        levels: c variances of a level's effect.
     """
 
     joint: Matern
+    steps: Tensor
     waves: Tensor
-    levels: list[float]
+    levels: Tensor
 
     def embed(self, X: Tensor) -> Tensor:
-        """Return the scaled cosines, then the Matérn kernel's features."""
-        columns, count = self.waves.shape
-        scaled = cosines(X[:, :columns].double(), count).mul_(self.waves.flatten().sqrt())
-        return torch.cat([scaled, self.joint.embed(X)], -1)
+        """Return the scaled cosines, the Matérn kernel's features, and the codes."""
+        X, (p, count) = X.double(), self.waves.shape
+        # Past the margin a cosine would turn back, and make far points look near.
+        phases = (X[..., :p, None] + _MARGIN).clamp(0, 1 + 2 * _MARGIN) * frequencies(count, X)
+        cosines = (phases.cos() * (2 * self.waves).sqrt()).flatten(-2)
+        return torch.cat([cosines, self.joint.embed(X[..., :p]), X[..., p:].detach()], -1)
+
+    def parts(self, A: Tensor) -> tuple[Tensor, ...]:
+        """Split features into those three."""
+        p, c = len(self.waves), len(self.steps)
+        return tuple(A.split([self.waves.numel(), p + 2, c], -1))
 
     def cross(self, A: Tensor, B: Tensor, dtype: torch.dtype = torch.float64) -> Tensor:
         """Return the covariances."""
-        if len(self.waves) or len(self.levels) > _TABULATED:
+        if len(self.waves) or len(self.steps) > _TABULATED:
             return self._computed(A, B, dtype)
         # With levels alone, a covariance depends only on which columns differ.
-        pattern = A.new_zeros(len(A), len(B), dtype=torch.float32)
-        for bit, (_, differ) in enumerate(self.joint.differences(A, B, pattern)):
+        pattern = A.new_zeros(_pairs(A, B), dtype=torch.float32)
+        for bit, differ in enumerate(_differences(self.parts(A)[2], self.parts(B)[2], pattern)):
             pattern.add_(differ, alpha=2**bit)
-        return self._table.to(dtype).index_select(0, pattern.flatten().int()).view_as(pattern)
+        index = pattern.flatten().to(torch.int64 if self.steps.requires_grad else torch.int32)
+        return self._table.to(dtype).index_select(0, index).view_as(pattern)
 
     @cached_property
     def _table(self) -> Tensor:
-        bits = torch.arange(len(self.levels), device=self.waves.device)
-        patterns = self.embed(torch.arange(2 ** len(bits), device=bits.device)[:, None] >> bits & 1)
-        return self._computed(patterns, patterns[:1], torch.float64)[:, 0]
+        bits = torch.arange(len(self.steps), device=self.steps.device)
+        differ = (torch.arange(2 ** len(bits), device=bits.device)[:, None] >> bits & 1).double()
+        return self.joint.at((differ @ self.steps)[None])[0] + (1 - differ) @ self.levels
 
     def _computed(self, A: Tensor, B: Tensor, dtype: torch.dtype) -> Tensor:
-        split = self.waves.numel()
-        squared = self.joint.numeric_distances(A[:, split:], B[:, split:], dtype)
-        shared = squared.new_full((), sum(self.levels))
-        effects = torch.addmm(shared, A[:, :split].to(dtype), B[:, :split].T.to(dtype))
-        differences = self.joint.differences(A[:, split:], B[:, split:], squared)
-        for (step, differ), variance in zip(differences, self.levels, strict=True):
-            squared.add_(differ, alpha=step)
-            if variance:
-                effects.sub_(differ, alpha=variance)
-        return effects.add_(profile(squared, self.joint.nu, float(self.joint.scale)))
+        (waves, x, codes), (other_waves, other_x, other_codes) = self.parts(A), self.parts(B)
+        squared = self.joint.squared_distances(x, other_x, dtype)
+        effects = (waves.to(dtype) @ other_waves.mT.to(dtype)).add_(self.levels.sum())
+        squared, effects = _WhereCodesDiffer.apply(
+            squared, effects, self.steps, -self.levels, codes.detach(), other_codes.detach()
+        )
+        return self.joint.at(squared).add_(effects)
 
     def diagonal(self, A: Tensor) -> Tensor:
         """Return the prior variance at each point."""
-        scaled = A[:, : self.waves.numel()]
-        return self.joint.diagonal(A) + sum(self.levels) + torch.linalg.vecdot(scaled, scaled)
+        waves = self.parts(A)[0]
+        return self.joint.diagonal(A) + self.levels.sum() + torch.linalg.vecdot(waves, waves)
 
     def cancellation(self, A: Tensor) -> Tensor:
         """Return the Matérn kernel's, and the roundings of the sums."""
         sums = math.sqrt(self.waves.numel()) + len(self.levels)
-        return self.joint.cancellation(A[:, self.waves.numel() :]) + sums
+        return self.joint.cancellation(self.parts(A)[1]) + sums
+
+
+def _pairs(A: Tensor, B: Tensor) -> tuple[int, ...]:
+    batch = torch.broadcast_shapes(A.shape[:-2], B.shape[:-2]) if A.ndim + B.ndim > 4 else ()
+    return (*batch, A.shape[-2], B.shape[-2])
+
+
+def _differences(A: Tensor, B: Tensor, like: Tensor) -> Iterator[Tensor]:
+    """For each column of codes, yield a reused mask of the pairs that differ."""
+    differ = torch.empty_like(like)
+    columns = (side.detach().movedim(-1, 0).to(like.dtype).contiguous() for side in (A, B))
+    for a, b in zip(*columns, strict=True):
+        yield torch.ne(a[..., :, None], b[..., None, :], out=differ)
+
+
+class _WhereCodesDiffer(torch.autograd.Function):
+    """Adds a weight for each differing column to two matrices, in place and keeping no mask."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, one: Tensor, two: Tensor, steps: Tensor, levels: Tensor, A: Tensor, B: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        ctx.save_for_backward(A, B)
+        ctx.mark_dirty(one, two)
+        weights = zip(steps.tolist(), levels.tolist(), strict=True)
+        for differ, (first, second) in zip(_differences(A, B, one), weights, strict=True):
+            one.add_(differ, alpha=first)
+            if second:
+                two.add_(differ, alpha=second)
+        return one, two
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, one: Tensor, two: Tensor) -> tuple[Tensor | None, ...]:
+        if not any(ctx.needs_input_grad[2:4]):
+            return one, two, None, None, None, None
+        A, B = ctx.saved_tensors
+        both, like = torch.stack([one.flatten(), two.flatten()]), one.new_empty(one.shape)
+        sums = [both @ differ.flatten() for differ in _differences(A, B, like)]
+        return one, two, *torch.stack(sums, 1).double(), None, None

@@ -1,7 +1,7 @@
 """What the numerics need of a kernel, and a fused form of the usual ones."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import torch
@@ -79,8 +79,6 @@ class Matern:
         nu: 0.5, 1.5, 2.5, or ``math.inf`` for the squared exponential.
         lengthscale: ``... x 1 x d``, or ``... x 1 x 1`` if all columns share one.
         scale: The prior variance, of shape ``...``.
-        categorical: How many of the last columns hold level codes. Two different
-            levels are one unit apart, before the column's length scale divides that.
         prepare: Applied to points first: an input transform, or a choice of columns.
     """
 
@@ -90,62 +88,38 @@ class Matern:
         lengthscale: Tensor,
         scale: Tensor,
         *,
-        categorical: int = 0,
         prepare: Callable[[Tensor], Tensor] | None = None,
     ) -> None:
         self.nu, self.scale, self._prepare = nu, scale, prepare
-        rate = stretch(nu) / lengthscale
-        split = rate.shape[-1] - categorical
-        self._rate = rate[..., :split]
-        self._steps: list[float] = rate[..., split:].square().flatten().tolist()
+        self._rate = stretch(nu) / lengthscale
         self._origin: Tensor | None = None
 
     def embed(self, X: Tensor) -> Tensor:
-        """Return rows of (x, |x|², 1, level codes), x being centred and stretched."""
+        """Return rows of (x, |x|², 1), x being centred and stretched."""
         X = (X if self._prepare is None else self._prepare(X)).double()
-        split = X.shape[-1] - len(self._steps)
-        numbers, codes = X[..., :split], X[..., split:]
         if self._origin is None and X.numel():
             # Any fixed origin gives the same kernel; one among the data loses the fewest digits.
-            self._origin = numbers.detach().flatten(end_dim=-2).mean(0)
-        x = (numbers if self._origin is None else numbers - self._origin) * self._rate
+            self._origin = X.detach().flatten(end_dim=-2).mean(0)
+        x = (X if self._origin is None else X - self._origin) * self._rate
         norm = torch.linalg.vecdot(x, x).unsqueeze(-1)
         if self.nu == 0.5:
             # At the cusp a rounding error enters by its root, so make it fall below zero.
             norm = norm * (1 - 1e-14)
-        return torch.cat([x, norm, torch.ones_like(norm), codes.expand(*x.shape[:-1], -1)], -1)
+        return torch.cat([x, norm, torch.ones_like(norm)], -1)
 
-    def numeric_distances(self, A: Tensor, B: Tensor, dtype: torch.dtype = torch.float64) -> Tensor:
-        """Return the stretched squared distances in the numeric columns, in the precision of A."""
-        d = A.shape[-1] - len(self._steps) - 2
-        if not d:
-            return A.new_zeros(len(A), len(B), dtype=dtype)
-        dual = torch.cat([-2 * B[..., :d], B[..., d + 1 : d + 2], B[..., d : d + 1]], -1)
-        return inner_products(A[..., : d + 2], dual.to(A.dtype)).to(dtype)
-
-    def differences(self, A: Tensor, B: Tensor, like: Tensor) -> Iterator[tuple[float, Tensor]]:
-        """For each column of codes, yield its squared step and a reused mask of differences."""
-        if self._steps:
-            differ = torch.empty_like(like)
-            codes = (side[:, -len(self._steps) :].T.to(like.dtype).contiguous() for side in (A, B))
-            for step, a, b in zip(self._steps, *codes, strict=True):
-                yield step, torch.ne(a[:, None], b, out=differ)
-
-    def lengthscale_slopes(self, A: Tensor, by_squared: Tensor) -> Tensor:
-        """Turn symmetric derivatives by A's squared distances into ones by log length scale."""
-        x = A[:, : A.shape[-1] - len(self._steps) - 2]
-        numeric = 2 * (by_squared.sum(0) @ x.square() - (by_squared @ x * x).sum(0))
-        differences = self.differences(A, A, by_squared)
-        levels = [step * differ.mul_(by_squared).sum() for step, differ in differences]
-        return -2 * torch.hstack([numeric, *levels])
+    def squared_distances(self, A: Tensor, B: Tensor, dtype: torch.dtype = torch.float64) -> Tensor:
+        """Return the stretched squared distances, computed in the precision of A."""
+        dual = torch.cat([-2 * B[..., :-2], B[..., -1:], B[..., -2:-1]], -1)
+        return inner_products(A, dual.to(A.dtype)).to(dtype)
 
     def cross(self, A: Tensor, B: Tensor, dtype: torch.dtype = torch.float64) -> Tensor:
         """Return the covariances."""
-        squared = self.numeric_distances(A, B, dtype)
-        for step, differ in self.differences(A, B, squared):
-            squared.add_(differ, alpha=step)
+        return self.at(self.squared_distances(A, B, dtype))
+
+    def at(self, squared: Tensor) -> Tensor:
+        """Return the covariances at stretched squared distances, which it may overwrite."""
         if squared.requires_grad or self.scale.requires_grad or self.scale.ndim:
-            return _Profile.apply(squared, self.nu) * self.scale.to(dtype)[..., None, None]
+            return _Profile.apply(squared, self.nu) * self.scale.to(squared.dtype)[..., None, None]
         return profile(squared, self.nu, float(self.scale))
 
     def diagonal(self, A: Tensor) -> Tensor:
@@ -156,4 +130,4 @@ class Matern:
         """Return |x|² times the kernel's steepest slope: distances are differences of |x|²."""
         if self.nu == 0.5:
             return A.new_full(A.shape[:-1], math.inf)
-        return A[..., -len(self._steps) - 2] * -slope(A.new_zeros(()), self.nu)
+        return A[..., -2] * -slope(A.new_zeros(()), self.nu)

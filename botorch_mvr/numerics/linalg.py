@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -9,13 +10,19 @@ from torch import Tensor
 CHUNK = 2**20
 """Entries in one slab of kernel values: few enough to stay in the processor's cache."""
 
-# glibc keeps freed memory only up to twice the largest block that it has seen freed (mallopt(3)).
-# Without this untouched one, each slab's temporaries go back to the system and are faulted in anew.
-torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")
+
+@cache
+def _keep_freed_slabs() -> None:
+    """Have glibc keep freed slabs, which would otherwise be faulted in anew each time.
+
+    It keeps freed memory up to twice the largest block that it has seen freed (mallopt(3)).
+    """
+    torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")
 
 
 def chunks(rows: int, width: int) -> Iterator[slice]:
     """Cut ``rows`` rows of ``width`` entries into slabs that matrix products run fast on."""
+    _keep_freed_slabs()
     step = max(256, CHUNK // max(width, 32) // 64 * 64)
     return (slice(start, start + step) for start in range(0, max(rows, 1), step))
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ..pools.held import Held
+from ..pools.sharded import Sharded
 from .candidates import Candidates
 from .covariance import Covariance
 from .exact_pool import ExactPool
@@ -18,7 +18,9 @@ EXACT_LIMIT = 6144
 """The most distinct picks whose exact factor keeps the working memory under 1 GiB."""
 
 
-def sliced(candidates: Candidates, weights: Floats | None, variance: Floats | None) -> Held[Slice]:
+def sliced(
+    candidates: Candidates, weights: Floats | None, variance: Floats | None
+) -> Sharded[Slice]:
     """Put each slice's share of the weights and variances beside it."""
     spans = spans_of(candidates.X)
     shares = ([None if v is None else v[span] for span in spans] for v in (weights, variance))
@@ -29,7 +31,7 @@ def select(
     covariance: Covariance,
     candidates: Candidates,
     q: int,
-    weights: Floats | Held[Slice] | None = None,
+    weights: Floats | Sharded[Slice] | None = None,
     *,
     unique: bool = False,
     variance: Floats | None = None,
@@ -51,7 +53,7 @@ def select(
         at_most: Make fewer unique picks if the pool runs out.
         report: Called with the size of each block of picks.
     """
-    slices = weights if isinstance(weights, Held) else sliced(candidates, weights, variance)
+    slices = weights if isinstance(weights, Sharded) else sliced(candidates, weights, variance)
     counts, tops = zip(*slices.each(_census), strict=True)
     count, heaviest = sum(counts), max(tops)
     q = min(q, count) if unique and at_most else q
@@ -84,7 +86,7 @@ def _census(part: Slice) -> tuple[int, float]:
     return int(np.count_nonzero(part.weights)), float(part.weights.max())
 
 
-def _whole(slices: Held[Slice], size: int) -> tuple[Floats, Floats | None]:
+def _whole(slices: Sharded[Slice], size: int) -> tuple[Floats, Floats | None]:
     weights, variances = zip(*slices.each(lambda part: (part.weights, part.variance)), strict=True)
     return (
         np.ones(size) if weights[0] is None else np.concatenate(weights),

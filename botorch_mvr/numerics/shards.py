@@ -14,7 +14,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..pools.held import Held
+from ..pools.sharded import Sharded
 from .candidates import Candidates
 from .covariance import Covariance
 from .exact_pool import ExactPool
@@ -146,7 +146,7 @@ def offered_share(size: int, width: int) -> float:
 def sharded_greedy(
     covariance: Covariance,
     candidates: Candidates,
-    slices: Held[Slice],
+    slices: Sharded[Slice],
     q: int,
     heaviest: float,
     unique: bool,

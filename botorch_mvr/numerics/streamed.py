@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ..pools import sources
-from ..pools.held import Held, Here
+from ..pools.sharded import Here, Sharded
 from ..pools.sources import Array, Source
 from .picks import Rows
 
@@ -67,7 +67,7 @@ def spans_of(X: Matrix) -> list[slice]:
     return sources.spans(len(X)) if isinstance(X, Tensor) else X.source.spans
 
 
-def slices_of(X: Matrix) -> Held[Matrix]:
+def slices_of(X: Matrix) -> Sharded[Matrix]:
     """Return the slices, where they are worked on."""
     if isinstance(X, Tensor):
         return Here([X[span] for span in spans_of(X)])

@@ -15,13 +15,10 @@ _PANELS, _COLUMNS, _LEVELS, _POINTS = 12, 3, 24, 50
 
 def varying(campaign: Campaign) -> dict[Any, pd.Series]:
     """Return the values to draw for each factor that has more than one."""
-    catalogue, encoding, result = campaign.loop.catalogue, campaign.encoding, {}
-    sample = catalogue.typical()
-    for i, name in enumerate(encoding.columns):
-        if catalogue.region:
-            values = np.unique(catalogue.region.factors[i].at(np.linspace(0, 1, 20 * _POINTS)))
-        else:
-            values = np.sort(pd.unique(sample[:, i]))
+    view, encoding, result = campaign.loop.view, campaign.encoding, {}
+    for name, factor in zip(encoding.columns, view.factors(), strict=True):
+        drawn = np.linspace(0, 1, 20 * _POINTS)
+        values = factor.values() if view.listed else np.unique(factor.at(drawn))
         if name in encoding.levels:
             column = pd.Series(encoding.levels[name], dtype=object).take(values.astype(int))
         else:
@@ -65,7 +62,7 @@ def effects(campaign: Campaign, figure: FigureBase) -> None:
         estimates = _around_best(campaign, best.row, pd.DataFrame({name: values}))
         axes.set_title(short(name, 30), fontsize=9)
         if name in campaign.encoding.levels:
-            ranked = estimates.sort_values("mean", ascending=campaign.loop.setup.minimize)
+            ranked = estimates.sort_values("mean", ascending=campaign.loop.view.minimize)
             shown = ranked[:_LEVELS][::-1]
             levels, ranks = pd.Index(values[shown.index]), np.arange(len(shown))
             seen = levels.get_indexer(runs[name].astype(object))
@@ -135,7 +132,7 @@ def space_map(campaign: Campaign, figure: FigureBase) -> None:
             points.append(seen.astype(float))
             axes.set(**{f"{side}scale": _scale(values)})
         axis.set_label_text(short(name, 40))
-    colours = "viridis_r" if campaign.loop.setup.minimize else "viridis"
+    colours = "viridis_r" if campaign.loop.view.minimize else "viridis"
     mesh = axes.pcolormesh(*ticks, mean.T, shading="nearest", cmap=colours, rasterized=True)
     figure.colorbar(mesh, label=f"estimated {short(campaign.target, 30)}")
     axes.plot(

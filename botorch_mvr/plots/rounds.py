@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import FigureBase
 from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 
-from ..loop.learned.audit import expected
+from ..runs.forecasts import quantile
 from ..tables import Campaign
 from ..tables.summary import LEADERS
 from .style import BEST, ESTIMATE, READING, picture, remark, short
@@ -65,7 +65,7 @@ def survivors(campaign: Campaign, figure: FigureBase) -> None:
     """Draw how many candidates could still be the best, by round."""
     past, axes = _standings(campaign).drop_duplicates("round", keep="last"), figure.subplots()
     axes.bar_label(axes.bar(past["round"], past["survivors"], color=ESTIMATE), fmt="{:,.0f}")
-    among = " among those proposed" if campaign.loop.catalogue.region else ""
+    among = "" if campaign.loop.view.listed else " among those proposed"
     axes.set(title=f"Survivors{among}", xlabel="round", ylabel="candidates")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
@@ -113,10 +113,10 @@ def forecasts(campaign: Campaign, figure: FigureBase) -> None:
         remark(
             axes,
             "No forecast has been checked."
-            + " The proved mode makes none." * bool(campaign.loop.setup.assumptions),
+            + " The proved mode makes none." * campaign.loop.view.proved,
         )
         return
-    centre, one, other = (campaign.loop.setup.sign * expected(runs, sds) for sds in (0, -2, 2))
+    centre, one, other = (quantile(runs.forecasts, score) for score in (0, -2, 2))
     inside = (runs.values - one) * (runs.values - other) <= 0
     for which, colour, words in ((inside, ESTIMATE, "within"), (~inside, BEST, "beyond")):
         axes.plot(

@@ -79,7 +79,7 @@ class ParquetFiles:
 
     def wide(self, name: str) -> bool:
         """Tell whether a column holds lists or bytes."""
-        return bool(pa.types.is_nested(self._stored(name))) or self._holds_bytes(name)
+        return self._stored(name).num_fields > 0 or self._holds_bytes(name)
 
     def _stored(self, name: str) -> pa.DataType:
         """Return a column's type; for a tensor or a UUID, that of the lists or bytes beneath."""
@@ -206,7 +206,7 @@ def _numbers(batch: pa.RecordBatch, name: str, group: Group, start: int, width: 
         column = column.dictionary_decode()
     refuse(column.is_null().to_numpy(zero_copy_only=False), "is empty")
     if not pa.types.is_primitive(column.type):
-        listed = pa.types.is_nested(column.type)
+        listed = hasattr(column.type, "value_type")
         sizes = (pc.list_value_length if listed else pc.binary_length)(column).to_numpy()
         refuse(sizes != (width or max(sizes[0], 1)), "is empty, or not as long as in the first row")
         if not listed:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import checks
-from .held import Crew, Held, Here
+from .sharded import Crew, Here, Sharded
 
 Array = NDArray[Any]
 Rows = NDArray[np.intp]
@@ -84,7 +84,7 @@ class Source(ABC):
         return spans(len(self), len(self.crew) if self.crew else 1)
 
     @cached_property
-    def slices(self) -> Held["Source"]:
+    def slices(self) -> Sharded["Source"]:
         """The slices, where they are worked on."""
         parts = list(map(self.part, self.spans))
         return self.crew.hold(parts) if self.crew else Here(parts)

@@ -10,7 +10,7 @@ import ray
 from ray import cloudpickle
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from ..pools.held import Held, mapped
+from ..pools.sharded import Sharded, mapped
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -80,7 +80,7 @@ class Actors:
         """Return the number of workers."""
         return len(self.actors)
 
-    def hold(self, items: list[T]) -> Held[T]:
+    def hold(self, items: list[T]) -> Sharded[T]:
         """Share objects out evenly, in order."""
         edges = [len(items) * i // len(self) for i in range(len(self) + 1)]
         return _Remote(self, None, _identity, [items], [b - a for a, b in pairwise(edges)])
@@ -134,7 +134,7 @@ class _Call:
     keep: int = 0
 
 
-class _Remote(Held[T]):
+class _Remote(Sharded[T]):
     def __init__(
         self,
         crew: Actors,
@@ -153,7 +153,7 @@ class _Remote(Held[T]):
         call = _Call(self, lambda *columns: mapped(step, *columns), extras, self._sizes)
         return list(chain.from_iterable(self._crew.run(call)))
 
-    def regroup(self, step: Callable[..., list[U]], *extras: Sequence[Any]) -> Held[U]:
+    def regroup(self, step: Callable[..., list[U]], *extras: Sequence[Any]) -> Sharded[U]:
         return _Remote(self._crew, self, step, extras, self._sizes)
 
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -13,12 +12,11 @@ import numpy as np
 import pandas as pd
 
 from ..loop import SBPE, Best, Prediction, state
-from ..loop.ledger import differ
-from ..loop.spaces.catalogue import OUTSIDE
 from ..numerics.picks import Rows
 from ..pools import Pool
 from ..pools.disk import on_disk
 from ..pools.sources import Source
+from ..runs.table import differ
 from . import store
 from .conditions import ChangedConditionsError, changed_cells, conditions_as_run
 from .encoding import Encoding
@@ -26,6 +24,7 @@ from .listing import InTable, OnDisk
 from .outcomes import FAILED, one_column, outcomes, variances
 
 if TYPE_CHECKING:
+    from botorch.models.model import Model
     from gpytorch.kernels import Kernel
 
     from ..bounds import Assumptions
@@ -43,7 +42,7 @@ class BestRow(Best):
 
 
 @dataclass(frozen=True)
-class Told:
+class TellSummary:
     """How many rows of a plate were new results, new failures, corrections, old news or empty.
 
     Attributes:
@@ -71,8 +70,6 @@ class Campaign:
     Attributes:
         loop: The `SBPE` that does the work.
         encoding: How rows become its points.
-        corrections: The run id and the former value of each result that was replaced.
-        moves: The run id and the former candidate of each run that was told ``as_run``.
         units: The unit of each column whose numbers came with one in a file.
     """
 
@@ -94,6 +91,7 @@ class Campaign:
         tolerance: float | None = None,
         assumptions: Assumptions | None = None,
         top_k: int = 1,
+        model: Callable[..., Model] | None = None,
     ) -> None:
         """Set up a campaign. Most keyword arguments are those of `SBPE`.
 
@@ -119,9 +117,10 @@ class Campaign:
             assumptions: Prove the bound from these. Their kernel sees the columns as
                 ``covar_module`` would.
             top_k: Look for this many of the best candidates, as a screen does.
+            model: A function that fits a BoTorch model, which sees the columns as ``covar_module``
+                would. It is not saved, so give it to `load` again.
         """
-        self.target, self.corrections = target, list[tuple[int, float]]()
-        self.moves: list[tuple[int, int]] = []
+        self.target = target
         self.units: dict[Hashable, str] = {}
         self._listing = _listing(candidates, target, list(labels))
         table, factors = self._listing.table, None
@@ -158,19 +157,23 @@ class Campaign:
             tolerance=tolerance,
             assumptions=assumptions,
             top_k=top_k,
+            model=model,
         )
 
     def _start(self, **settings: Any) -> None:
         listing = self._listing
-        if isinstance(listing, OnDisk) or not len(listing):
-            self.loop = SBPE(listing.source if isinstance(listing, OnDisk) else None, **settings)
-            if region := self.loop.catalogue.region:
-                region.dispense(self.loop.budget)
-            return
-        choices = self.encoding.encode(listing.table)
+        choices: Any = listing.source if isinstance(listing, OnDisk) else None
+        copies = np.empty(0, np.intp)
+        if isinstance(listing, InTable) and len(listing):
+            choices = self.encoding.encode(listing.table)
+            copies = listing.copies(choices)
         self.loop = SBPE(choices, **settings)
-        catalogue = self.loop.catalogue
-        catalogue.closed[catalogue.place[listing.copies(choices)]] = OUTSIDE
+        self.loop.as_campaign(copies)
+
+    @property
+    def corrections(self) -> list[tuple[int, float]]:
+        """The run id and the former value of each result that was replaced."""
+        return list(self.loop.ledger.corrections)
 
     @property
     def labels(self) -> list[Hashable]:
@@ -189,9 +192,14 @@ class Campaign:
         """Whether all runs are in, and the budget is spent or ``tolerance`` is met."""
         return self.loop.done
 
-    def ask(self) -> pd.DataFrame:
-        """Return the outstanding runs: run_id, candidate, the table's columns, an empty target."""
-        return self._runs(self.loop.outstanding())
+    def ask(self, n: int | None = None) -> pd.DataFrame:
+        """Return the outstanding runs: run_id, candidate, the table's columns, an empty target.
+
+        With ``n``, return so many new runs now, chosen in view of those that are pending.
+        """
+        return self._runs(
+            self.loop.outstanding() if n is None else self.loop.issue(self.loop.plan(n))
+        )
 
     def tell(
         self,
@@ -200,7 +208,7 @@ class Campaign:
         sd: Hashable | None = None,
         correct: bool = False,
         as_run: bool = False,
-    ) -> Told:
+    ) -> TellSummary:
         """Record the results in a table with run_id and the target. All are taken, or none.
 
         Args:
@@ -220,11 +228,10 @@ class Campaign:
         told, first = np.unique(ledger.known_ids(ids[filled]), return_index=True)
         old, new = ledger[told], values[filled][first]
         results = ids[filled], values[filled], variances(plate, sd, places)[filled]
-        deepcopy(ledger).record(*results, correct=correct)  # Raises before anything has moved.
+        ledger.recorded(*results, correct=correct)  # Raises before anything has moved.
         moved = self._move(plate[filled], ledger.known_ids(ids[filled]), as_run)
         self.loop.tell(*results, correct=correct)
         changed = old.told & differ(old.values, new)
-        self.corrections += zip(told[changed].tolist(), old.values[changed].tolist(), strict=True)
         kinds = (
             ~old.told & ~np.isnan(new),
             ~old.told & np.isnan(new),
@@ -232,14 +239,14 @@ class Campaign:
             old.told & ~changed,
             ~filled,
         )
-        return replace(Told(*(int(kind.sum()) for kind in kinds)), moved=moved)
+        return replace(TellSummary(*(int(kind.sum()) for kind in kinds)), moved=moved)
 
     def _move(self, plate: pd.DataFrame, ids: Rows, allowed: bool) -> int:
         """Move the runs whose conditions the plate has changed, or refuse; return their number."""
         if not len(plate) or not plate.columns.isin(["candidate", *self.encoding.columns]).any():
             return 0
         asked = self.candidates(self.loop.ledger.rows[ids])
-        changed = changed_cells(plate, asked, self.encoding, self.loop.catalogue)
+        changed = changed_cells(plate, asked, self.encoding, self.loop.view)
         rows = changed.any(axis=1).to_numpy()
         if not rows.any():
             return 0
@@ -257,7 +264,6 @@ class Campaign:
         encoding = self.encoding.knowing(actual)
         self.loop.move(ids[rows], encoding.encode(actual))
         self.encoding = encoding
-        self.moves += zip(ids[rows].tolist(), asked["candidate"][rows].tolist(), strict=True)
         return int(rows.sum())
 
     def add(self, runs: pd.DataFrame, *, sd: Hashable | None = None) -> None:
@@ -324,10 +330,10 @@ class Campaign:
 
     def candidates(self, numbers: Rows) -> pd.DataFrame:
         """Return the candidates with these numbers."""
-        listed, catalogue = numbers < len(self._listing), self.loop.catalogue
+        listed = numbers < len(self._listing)
         parts = [self._listing.rows(numbers[listed]).set_axis(np.flatnonzero(listed))]
         if not listed.all():
-            others = self.encoding.decode(catalogue.X[catalogue.place[numbers[~listed]]])
+            others = self.encoding.decode(self.loop.view.points(numbers[~listed]))
             parts = [*parts[: int(listed.any())], others.set_axis(np.flatnonzero(~listed))]
         table = pd.concat(parts).sort_index().reindex(columns=self._listing.table.columns)
         table.insert(0, "candidate", numbers)
@@ -362,7 +368,12 @@ class Campaign:
 
     @classmethod
     def load(
-        cls, path: str | PathLike[str], *, kernel: Kernel | None = None, pool: Pool | None = None
+        cls,
+        path: str | PathLike[str],
+        *,
+        kernel: Kernel | None = None,
+        pool: Pool | None = None,
+        model: Callable[..., Model] | None = None,
     ) -> Campaign:
         """Read a saved campaign.
 
@@ -370,44 +381,46 @@ class Campaign:
             path: The campaign's file.
             kernel: A custom kernel, as it was first given.
             pool: Its pool on disk, if that has moved or is to be a `RayPool`.
+            model: The function that fits its model, if it was given one.
         """
         with store.opened(path, "read") as file:
-            return cls._restored(file, kernel, pool)
+            return cls._restored(file, kernel, pool, model)
 
     @classmethod
     @contextmanager
     def edit(
-        cls, path: str | PathLike[str], *, kernel: Kernel | None = None, pool: Pool | None = None
+        cls,
+        path: str | PathLike[str],
+        *,
+        kernel: Kernel | None = None,
+        pool: Pool | None = None,
+        model: Callable[..., Model] | None = None,
     ) -> Iterator[Campaign]:
         """Load a campaign, and save it after the block. Other writers wait until then."""
         with store.opened(path, "write") as file:
-            campaign = cls._restored(file, kernel, pool)
+            campaign = cls._restored(file, kernel, pool, model)
             yield campaign
             file.write(campaign._saved(), "any")
 
     def _saved(self) -> store.Saved:
         settings = state.settings_of(self.loop) | {"target": self.target} | self._listing.settings
-        progress = state.progress_of(self.loop) | {
-            "corrections": self.corrections,
-            "units": list(self.units.items()),
-            "moves": self.moves,
-        }
+        progress = state.progress_of(self.loop) | {"units": list(self.units.items())}
         return store.Saved(self._listing.table, self.encoding, settings, progress, self.loop.ledger)
 
     @classmethod
-    def _restored(cls, file: store.File, kernel: Kernel | None, pool: Pool | None) -> Campaign:
+    def _restored(
+        cls, file: store.File, kernel: Kernel | None, pool: Pool | None, model: Any
+    ) -> Campaign:
         saved, campaign = file.read(), cls.__new__(cls)
         settings = dict(saved.settings)
         campaign.target, campaign.encoding = settings.pop("target"), saved.encoding
         campaign._listing, campaign.units = InTable(saved.table), dict(saved.progress["units"])
-        campaign.corrections = [(run, value) for run, value in saved.progress["corrections"]]
-        campaign.moves = [(run, number) for run, number in saved.progress.get("moves", ())]
         try:
             if reference := settings.pop("pool", None):
                 campaign._listing = OnDisk.reopened(reference, pool, file.path.absolute().parent)
             elif pool is not None:
                 raise ValueError("it holds its own candidates, so no pool can be passed")
-            arguments = state.arguments(settings, len(saved.encoding.columns), kernel)
+            arguments = state.arguments(settings, len(saved.encoding.columns), kernel, model)
         except ValueError as error:
             raise ValueError(f"{file.path} cannot be loaded: {error}.") from None
         campaign._start(**arguments)

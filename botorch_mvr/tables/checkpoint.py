@@ -38,16 +38,16 @@ class Checkpoint:
 
 
 def _saved(loop: SBPE) -> store.Saved:
-    pool, settings = loop.catalogue.pool, state.settings_of(loop)
+    pool, settings = loop.view.pool, state.settings_of(loop)
     if isinstance(pool.stored, DiskPool):
         listing = OnDisk(pool)
         names, table, settings = listing.pool.names, listing.table, settings | listing.settings
     else:
         names = [f"x{column}" for column in range(pool.shape[1])]
-        rows = loop.catalogue.place[: len(pool) * loop.setup.lists_choices]
-        table = pd.DataFrame(loop.catalogue.X[rows], columns=names)
+        listed = settings["bounds"] is None and settings["factors"] is None
+        table = pd.DataFrame(pool[: len(pool) * listed], columns=names)
     settings["target"] = "y"
     while settings["target"] in table.columns:
         settings["target"] += "_"
-    progress: dict[str, Any] = dict(state.progress_of(loop), corrections=[], units=[])
+    progress: dict[str, Any] = dict(state.progress_of(loop), units=[])
     return store.Saved(table, Encoding(list(names), {}, []), settings, progress, loop.ledger)

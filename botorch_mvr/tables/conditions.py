@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..loop.spaces.catalogue import Catalogue
-from ..loop.spaces.factors import Factor
+from ..loop import View
+from ..space.factors import Factor
 from .encoding import Encoding, folded
 
 _SAME = 1e-6  # Relatively; float32 and spreadsheets keep more digits than this.
@@ -28,13 +28,13 @@ class ChangedConditionsError(ValueError):
 
 
 def changed_cells(
-    plate: pd.DataFrame, asked: pd.DataFrame, encoding: Encoding, catalogue: Catalogue
+    plate: pd.DataFrame, asked: pd.DataFrame, encoding: Encoding, view: View
 ) -> pd.DataFrame:
     """Tell which of the plate's factors, and candidate numbers, differ from those ``asked``.
 
     An empty cell differs from nothing. Nor does the number of a candidate whose factors all agree.
     """
-    changed, factors = {}, cache(catalogue.factors)
+    changed, factors = {}, cache(view.factors)
     for position, name in enumerate(encoding.columns):
         if name in plate.columns and name in encoding.levels:
             changed[name] = _other_level(plate[name], asked[name], encoding.levels[name])

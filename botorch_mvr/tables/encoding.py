@@ -44,8 +44,8 @@ class Encoding:
             else:
                 column = _levels(name, factor)
                 whole = column.dtype.kind == "i"
-                if not _holds_numbers(column):
-                    encoding.levels[name] = levels_in(column)
+                if is_bool_dtype(column) or not is_numeric_dtype(column):
+                    encoding.levels[name] = list(dict.fromkeys(column.tolist()))
                 factor = encoding._encode(column).tolist()
             coded.append(factor)
             encoding.whole.extend([name] * whole)
@@ -80,24 +80,25 @@ class Encoding:
         table = pd.DataFrame(X, columns=self.columns)
         for name, column in table.items():
             if name in self.levels:
-                table[name] = pd.Series(self.levels[name]).take(column.to_numpy(int)).to_numpy()
+                table[name] = (
+                    _as_given(self.levels[name]).take(column.to_numpy(int)).set_axis(table.index)
+                )
             elif name in self.whole and (column % 1 == 0).all():
                 table[name] = column.astype(int)
         return table
 
     def _encode(self, column: pd.Series) -> Floats:
         if column.name in self.levels:
+            levels = self.levels[column.name]
             _refuse(
                 column,
-                column.isna().to_numpy(),
+                column.isna().to_numpy() & (None not in levels),
                 "is missing (NaN). If a level is called None or NA, read the file with "
                 "keep_default_na=False",
             )
             codes, seen = pd.factorize(column)
-            known = pd.Index(self.levels[column.name], dtype=object, tupleize_cols=False)
-            return known.get_indexer(pd.Index(list(seen), dtype=object, tupleize_cols=False))[
-                codes
-            ].astype(np.float64)
+            known = {level: code for code, level in enumerate(levels)}
+            return np.array([known.get(level, -1.0) for level in (*seen, None)], float)[codes]
         numbers = pd.to_numeric(column, errors="coerce").to_numpy(np.float64, na_value=np.nan)
         _refuse(
             column,
@@ -126,7 +127,13 @@ def _levels(name: Hashable, factor: Any) -> pd.Series:
             f"Factor {name!r} could be a range or two levels. Write Range{factor} or "
             f"{list(factor)}."
         )
-    return pd.Series(sorted(factor, key=str) if isinstance(factor, set) else factor, name=name)
+    return _as_given(sorted(factor, key=str) if isinstance(factor, set) else factor, name)
+
+
+def _as_given(levels: Any, name: Hashable = None) -> pd.Series:
+    """Return levels as a column in which None is not NaN, and nothing is converted."""
+    has_none = isinstance(levels, list | tuple) and any(level is None for level in levels)
+    return pd.Series(levels, dtype=object if has_none else None, name=name)
 
 
 def _holds_numbers(column: pd.Series) -> bool:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -16,20 +17,28 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..loop.ledger import Ledger, differ
+from ..loop.state import settings_from_format_1
+from ..runs.migration import from_format_1
+from ..runs.table import RunTable, differ
 from .encoding import Encoding, levels_in
 
-FORMAT = 1
+FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"bMVR")
 PATIENCE = 600.0
 """Seconds to wait for another writer."""
 
 Replace = Literal["nothing", "earlier", "any"]
 
+_RUNS = {"candidate": "rows", "round": "rounds", "asked": "asked", "skipped": "skipped"}
+_RESULTS = {"told": "told", "value": "values", "noise_variance": "noise", "forecast": "forecasts"}
+_FORMAT_1 = ("rows", "rounds", "asked", "told", "skipped", "values", "noise", "forecasts")
 _SCHEMA = (
-    "CREATE TABLE parts (name TEXT PRIMARY KEY, content NOT NULL)",
+    "CREATE TABLE IF NOT EXISTS parts (name TEXT PRIMARY KEY, content NOT NULL)",
+    "DROP TABLE IF EXISTS runs",
     "CREATE TABLE runs (run_id INTEGER PRIMARY KEY, candidate INTEGER, round INTEGER, "
-    "asked INTEGER, told INTEGER, skipped INTEGER, value REAL, noise_variance REAL, forecast BLOB)",
+    "asked INTEGER, skipped INTEGER)",
+    "CREATE TABLE results (run_id INTEGER, outcome INTEGER, told INTEGER, value REAL, "
+    "noise_variance REAL, forecast BLOB, PRIMARY KEY (run_id, outcome)) WITHOUT ROWID",
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT}",
 )
@@ -46,7 +55,7 @@ class Saved:
     encoding: Encoding
     settings: dict[str, Any]
     progress: dict[str, Any]
-    ledger: Ledger
+    ledger: RunTable
 
     def same_campaign(self, other: "Saved") -> bool:
         """Tell whether both have the same candidates and settings."""
@@ -56,23 +65,21 @@ class Saved:
     def includes(self, old: "Saved") -> bool:
         """Tell whether this state of a campaign has every result and change of another."""
         n, then = len(old.ledger.rows), old.progress
-        runs, corrections = self.ledger[:n], self.progress["corrections"]
-        moves, earlier = self.progress.get("moves", []), then.get("moves", [])
+        runs, corrections, moves = self.ledger[:n], self.ledger.corrections, self.ledger.moves
+        earlier, mended = old.ledger.moves, old.ledger.corrections
         rows = runs.rows.copy()
         for run, candidate in reversed(moves[len(earlier) :]):
             rows[run : run + 1] = candidate
         if not (
             np.array_equal(rows, old.ledger.rows)
             and _json(moves[: len(earlier)]) == _json(earlier)
-            and _json(corrections[: len(then["corrections"])]) == _json(then["corrections"])
+            and _json(corrections[: len(mended)]) == _json(mended)
             and self.progress["points"][: len(then["points"])] == then["points"]
             and set(map(tuple, then["excluded"])) <= set(map(tuple, self.progress["excluded"]))
             and sum(self.progress["sizes"]) >= sum(then["sizes"])
         ):
             return False
-        replaced = np.isin(
-            np.arange(n), [run for run, _ in corrections[len(then["corrections"]) :]]
-        )
+        replaced = np.isin(np.arange(n), [run for run, _ in corrections[len(mended) :]])
         agree = runs.told & ~differ(runs.values, old.ledger.values)
         noted = np.isnan(old.ledger.noise) | ~np.isnan(runs.noise)
         noted &= runs.skipped >= old.ledger.skipped
@@ -135,6 +142,7 @@ class File:
         self.empty = not owner and pages <= 1 and path.stat().st_size == 0
         if not self.empty and owner != APPLICATION_ID:
             raise ValueError(f"{path} is not a campaign file.")
+        self._version = version
         if version > FORMAT:
             raise ValueError(
                 f"{path} has format version {version}, from a newer botorch_mvr; this one reads "
@@ -145,9 +153,11 @@ class File:
         parts = dict(self._run("SELECT name, content FROM parts"))
         if more := sorted(name for name in parts if str(name).startswith("candidates ")):
             parts["candidates"] = b"".join(map(parts.pop, ["candidates", *more]))
-        return parts, self._run("SELECT * FROM runs ORDER BY run_id").fetchall()
+        both = f"SELECT run_id, {', '.join(_RUNS | _RESULTS)} FROM runs JOIN results USING (run_id)"
+        query = "SELECT * FROM runs" if self._version == 1 else both
+        return parts, self._run(f"{query} ORDER BY run_id").fetchall()
 
-    def _checked(self) -> tuple[dict[str, Any], Ledger]:
+    def _checked(self) -> tuple[dict[str, Any], dict[str, Any]]:
         if self.empty:
             raise ValueError(f"{self.path} is empty, so it is not a campaign file.")
         parts, runs = self._contents()
@@ -157,14 +167,17 @@ class File:
             )
         _, *columns, blobs = zip(*runs, strict=True) if runs else [()] * 9
         forecasts = np.frombuffer(b"".join(blobs), "<f8")
-        return parts, Ledger.from_lists(
-            dict(zip(vars(Ledger()), [*columns, forecasts], strict=True))
-        )
+        names = _FORMAT_1 if self._version == 1 else (_RUNS | _RESULTS).values()
+        return parts, dict(zip(names, [*columns, forecasts], strict=True))
 
     def read(self) -> Saved:
         """Return the campaign."""
-        parts, ledger = self._checked()
+        parts, lists = self._checked()
         columns, settings, progress = (json.loads(parts[name]) for name in _PARTS[1:])
+        if self._version == 1:
+            lists = from_format_1(lists, progress, settings["minimize"])
+            settings = settings_from_format_1(settings)
+        ledger = RunTable.from_lists(progress | lists)
         table = _unpacked(parts["candidates"], columns)
         levels = {
             name: levels_in(table[name]) + list(map(_hashable, more))
@@ -176,7 +189,8 @@ class File:
     def write(self, saved: Saved, replace: Replace) -> None:
         """Store a campaign, if it may replace the one that is there."""
         candidates, columns = _packed(saved.table)
-        encoding = saved.encoding
+        encoding, lists = saved.encoding, saved.ledger.as_lists()
+        progress = saved.progress | {name: lists[name] for name in ("corrections", "moves")}
         columns |= {
             "factors": encoding.columns,
             # Only the levels that the table lacks need saving.
@@ -189,22 +203,22 @@ class File:
         parts = dict(
             zip(
                 _PARTS,
-                [candidates, *map(_json, (columns, saved.settings, saved.progress))],
+                [candidates, *map(_json, (columns, saved.settings, progress))],
                 strict=True,
             )
         )
-        if self.empty:
-            for statement in _SCHEMA:
-                self._run(statement)
-        elif replace == "nothing":
+        if not self.empty and replace == "nothing":
             raise FileExistsError(f"{self.path} already holds a campaign; choose another name.")
-        elif replace != "any":
+        if not self.empty and replace != "any":
             self._refuse_loss(saved)
-        *plain, forecasts = vars(saved.ledger).values()
-        blobs = map(bytes, forecasts.astype("<f8"))
-        runs = zip(range(len(forecasts)), *(part.tolist() for part in plain), blobs, strict=True)
-        self._run("DELETE FROM runs")
-        self._run_many("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", runs)
+        for statement in _SCHEMA if self._version < FORMAT else ():
+            self._run(statement)
+        self._version = FORMAT
+        lists["forecasts"] = list(map(bytes, saved.ledger.forecasts.astype("<f8")))
+        for table, fields, start in (("runs", _RUNS, "?"), ("results", _RESULTS, "?, 0")):
+            rows = zip(count(), *(lists[name] for name in fields.values()))
+            self._run(f"DELETE FROM {table}")
+            self._run_many(f"INSERT INTO {table} VALUES ({start}{', ?' * len(fields)})", rows)
         put = (
             "INSERT INTO parts VALUES (?1, ?2) "
             "ON CONFLICT (name) DO UPDATE SET content = ?2 WHERE content != ?2"

@@ -24,7 +24,7 @@ def facts(campaign: Campaign) -> dict[str, Any]:
     answer = ("mean", "lower", "upper", "regret_bound", "basis", "note")
     return {
         "target": campaign.target,
-        "minimize": loop.setup.minimize,
+        "minimize": loop.view.minimize,
         "round": ledger.round,
         "rounds": len(loop.sizes),
         "budget": loop.budget,
@@ -82,8 +82,10 @@ def sentences(campaign: Campaign) -> list[str]:
     ]
     if now["best"] is None:
         return lines
-    number = (
-        "not run yet" if now["best_candidate"] is None else f"candidate {now['best_candidate']}"
+    ledger, index = campaign.loop.ledger, now["best_candidate"]
+    facets = [f"candidate {index}"] * (index is not None)
+    number = ", ".join(
+        facets + ["not run yet"] * (index not in ledger.rows[ledger.measured].tolist())
     )
     lines.append(f"Best so far ({number}): {described(now['best'])}")
     ends = [now[name] for name in ("mean", "lower", "upper")]
@@ -100,8 +102,8 @@ def sentences(campaign: Campaign) -> list[str]:
 
 def leaders(campaign: Campaign) -> pd.DataFrame:
     """Return the best estimates, without the factors that never vary."""
-    catalogue, top = campaign.loop.catalogue, campaign.top(LEADERS)
-    constant = set(compress(campaign.encoding.columns, np.equal(*catalogue.X.limits)))
+    top = campaign.top(LEADERS)
+    constant = set(compress(campaign.encoding.columns, campaign.loop.view.constant_columns()))
     return top.iloc[:, [name not in constant for name in top]]
 
 

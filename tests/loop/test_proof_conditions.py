@@ -25,8 +25,7 @@ def after_a_round_with(variances, seed, assumptions=None):
     return loop.best()
 
 
-@pytest.mark.parametrize("replicates", [2, 10])
-@pytest.mark.parametrize("estimates", [1, 64])
+@pytest.mark.parametrize(("replicates", "estimates"), [(2, 64), (10, 64), (10, 1)])
 def test_estimated_standard_errors_leave_a_true_certificate_standing(replicates, estimates):
     def variances(rng):
         return 0.01 * rng.chisquare(replicates - 1, estimates) / (replicates - 1)

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from botorch_mvr.models.kernels import as_kernel
-from botorch_mvr.numerics.evidence import evidence
 from botorch_mvr.numerics.kernels import Matern
+from botorch_mvr.numerics.marginal_likelihood import log_marginal_likelihood
 from tests import oracle, zoo
 
 NUS = [0.5, 1.5, 2.5, None]
@@ -54,7 +54,7 @@ def test_level_codes_equal_one_hot_columns():
 def test_evidence_and_its_gradient_equal_the_gaussian_density():
     root, y = zoo.rand(6, 6).requires_grad_(), zoo.rand(6).requires_grad_()
     K = root @ root.T + torch.eye(6)
-    ours = evidence(K, y)
+    ours = log_marginal_likelihood(K, y)
     theirs = torch.distributions.MultivariateNormal(torch.zeros(6).double(), K).log_prob(y)
     torch.testing.assert_close(ours, theirs)
     torch.testing.assert_close(

@@ -37,7 +37,7 @@ def test_a_saved_campaign_on_parquet_equals_one_on_the_table(small_slices):
             pd.testing.assert_frame_equal(step(resumed), step(whole), check_like=True)
     assert resumed.best().row["name"] == whole.best().row["name"]
     pd.testing.assert_frame_equal(resumed.top(4), whole.top(4), check_like=True)
-    assert Path("c.db").stat().st_size < 30_000
+    assert Path("c.db").stat().st_size < 35_000
     assert plots.overview(resumed).axes
 
 

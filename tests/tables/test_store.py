@@ -161,9 +161,9 @@ def sql(statement):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (sql("PRAGMA user_version = 2"), "newer"),
+        (sql("PRAGMA user_version = 3"), "newer"),
         (sql("PRAGMA application_id = 0"), "not a campaign"),
-        (sql("UPDATE runs SET value = 9 WHERE run_id = 0"), "damaged"),
+        (sql("UPDATE results SET value = 9 WHERE run_id = 0"), "damaged"),
         (sql("DROP TABLE runs"), "damaged"),
         (lambda path: path.write_text("x,y\n1,2\n" * 30), "not a campaign"),
         (lambda path: path.write_bytes(path.read_bytes()[:6000]), "damaged"),

@@ -10,12 +10,13 @@ from torch import Tensor
 from ...bounds import Assumptions
 from ...numerics.estimator import Estimator
 from ...numerics.picks import Floats, Rows
-from ..readings import Readings
+from ...runs.readings import Readings
 
 FALSE_ALARM = 1e-4
 """The most often that one round's tests reject true assumptions."""
 
 _REGULARISERS = 13
+_POOLED = 16
 _RISK = FALSE_ALARM / (2 * _REGULARISERS + 2)
 
 
@@ -57,14 +58,16 @@ def _told_noise_is_too_large(assumptions: Assumptions, variances: Floats) -> boo
     """Judge told variances as estimates, which may rest on as few as two replicates.
 
     A sample variance is a mean of squared contrasts, so its tail is no heavier than that of one.
-    Runs that were told the same variance count as one estimate.
+    A variance that several runs share counts as pooled from so many, up to 16.
     """
-    estimates = np.unique(variances)
-    if not len(estimates):
-        return False
-    if assumptions.light_tail is None:
-        return bool(estimates.sum() > _noise_norm(assumptions, torch.ones(len(estimates))) ** 2)
-    return bool(estimates.mean() > assumptions.noise_scale**2 / _RISK)  # By Markov's inequality.
+    estimates, runs = np.unique(variances, return_counts=True)
+    if not len(estimates) or not assumptions.noise_scale:
+        return bool(estimates.any())
+    freedom = np.minimum(runs, _POOLED)
+    ratio = max(float(np.average(estimates, weights=freedom)) / assumptions.noise_scale**2, 1.0)
+    if assumptions.light_tail is None:  # By Chernoff's bound on a chi-squared variable.
+        return bool(freedom.sum() * (ratio - 1 - math.log(ratio)) > -2 * math.log(_RISK))
+    return ratio > 1 / _RISK  # By Markov's inequality.
 
 
 def _noise_norm(assumptions: Assumptions, variances: Tensor) -> float:

@@ -13,11 +13,11 @@ from ...numerics.estimator import Estimator, Points
 from ...numerics.picks import Floats, Rows
 from ...numerics.streamed import Matrix, Streamed, matrix_of, moved_to
 from ...pools.sources import InMemory, Source
-from ..ledger import Ledger
-from ..modes import Estimates, Request, Verdict
-from ..readings import Readings
+from ...runs.readings import Readings
+from ...runs.table import RunTable
+from ...space.index import CandidateIndex
+from ..modes import Estimates, Proposal, Request, Verdict
 from ..results import Basis
-from ..spaces.catalogue import Catalogue
 from .contradictions import contradiction
 from .round import CertifiedRound, cost_of_missing, share_of_risk
 
@@ -100,7 +100,7 @@ class CertifiedMode:
     """Turns the runs so far into a certificate and the next round. Larger values are better.
 
     Args:
-        catalogue: The pool.
+        space: The pool.
         assumptions: About the function to be maximised.
         rounds: The number of rounds first planned.
         off_grid: How much better than every candidate a point between them can be.
@@ -109,35 +109,35 @@ class CertifiedMode:
 
     def __init__(
         self,
-        catalogue: Catalogue,
+        space: CandidateIndex,
         assumptions: Assumptions,
         rounds: int,
         off_grid: float,
         device: torch.device,
     ) -> None:
-        self._catalogue, self._assumptions = catalogue, assumptions
+        self._space, self._assumptions = space, assumptions
         self._rounds, self._off_grid = rounds, off_grid
-        sample = torch.as_tensor(catalogue.X[catalogue.pool.sample(_SAMPLED)], device=device)
+        sample = torch.as_tensor(space.X[space.pool.sample(_SAMPLED)], device=device)
         self._kernel, self._device = assumptions.kernel_for(sample), device
         # Each round's results, and the upshot.
         self._analysed: list[tuple[bytes, Certificate]] = []
 
     @property
     def _X(self) -> Matrix:
-        return Streamed(self._catalogue.X, moved_to(self._device))
+        return Streamed(self._space.X, moved_to(self._device))
 
     @torch.no_grad()
-    def propose(self, runs: Ledger, verdict: Verdict | None, request: Request) -> tuple[Rows, None]:
+    def propose(self, runs: RunTable, verdict: Verdict | None, request: Request) -> Proposal:
         """Return the next round's rows."""
         alive = self._certificate(runs).alive
         design = self._round(runs.round + 1, alive).design
         picks = design(request.q, request.allowed[alive], request.unique, request.report)
-        return alive[picks], None
+        return Proposal.without_forecasts(alive[picks])
 
     @torch.no_grad()
-    def analyse(self, runs: Ledger) -> Certificate:
+    def analyse(self, runs: RunTable) -> Certificate:
         """Return the certificate of the closed rounds."""
-        proved = replace(self._certificate(runs), X=self._catalogue.X)
+        proved = replace(self._certificate(runs), X=self._space.X)
         measured = runs[runs.measured]
         if proved.bound < math.inf:
             return replace(proved, note=self._conditions(runs))
@@ -149,7 +149,7 @@ class CertifiedMode:
         note = proved.note or "Nothing is proved until a round is complete."
         return replace(proved, leader=leader, rounds=((estimator, 0.5, 0.0),), note=note)
 
-    def _conditions(self, runs: Ledger) -> str:
+    def _conditions(self, runs: RunTable) -> str:
         note = (
             f"Proved: holds with probability {1 - self._assumptions.delta:g} under the assumptions"
         )
@@ -167,14 +167,14 @@ class CertifiedMode:
 
     def _round(self, number: int, alive: Rows) -> CertifiedRound:
         delta = self._assumptions.delta * share_of_risk(number, self._rounds)
-        pool = self._catalogue.X
+        pool = self._space.X
         X = matrix_of(pool if len(alive) == len(pool) else pool.take(alive), moved_to(self._device))
-        return CertifiedRound(self._assumptions, self._kernel, X, delta, self._catalogue.listed)
+        return CertifiedRound(self._assumptions, self._kernel, X, delta, self._space.listed)
 
-    def _certificate(self, runs: Ledger) -> Certificate:
+    def _certificate(self, runs: RunTable) -> Certificate:
         """Go through the rounds that are all in: early results may be a biased sample."""
-        everyone = np.arange(self._catalogue.listed)
-        certificate = Certificate(self._assumptions, self._catalogue.X, everyone)
+        everyone = np.arange(self._space.listed)
+        certificate = Certificate(self._assumptions, self._space.X, everyone)
         for number in range(1, runs.round + (not len(runs.pending))):
             asked = runs[runs.asked & (runs.rounds == number)]
             part = asked[~asked.skipped & ~np.isnan(asked.values)]
@@ -189,20 +189,20 @@ class CertifiedMode:
 
     def _without_excluded(self, old: Certificate, number: int) -> Certificate:
         """Apply the exclusions made before a round. If the best may be among them, all return."""
-        gone = self._catalogue.closed < number
+        gone = self._space.closed < number
         if not gone[old.alive].any() and not gone[old.leader]:
             return old
         alive = np.flatnonzero(~gone) if gone[old.alive].any() else old.alive
         return replace(old, alive=alive, bound=math.inf if gone[old.leader] else old.bound)
 
-    def _after(self, old: Certificate, number: int, part: Ledger, asked: int) -> Certificate:
+    def _after(self, old: Certificate, number: int, part: RunTable, asked: int) -> Certificate:
         choice = cost_of_missing(asked - len(part.rows), asked)
         this = replace(self._round(number, old.alive), choice=choice)
         y = part.values - self._assumptions.prior_mean
         estimator = this.estimator(self._X, Readings.merge(part.rows, y))
         reason = contradiction(self._assumptions, estimator, part.rows, y, part.noise)
         if reason:
-            everyone = np.arange(self._catalogue.listed)
+            everyone = np.arange(self._space.listed)
             note = f"The certificate is withdrawn: {reason}."
             return Certificate(old.assumptions, old.X, everyone, basis="withdrawn", note=note)
         result = this.eliminate(estimator)

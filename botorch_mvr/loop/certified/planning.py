@@ -8,8 +8,8 @@ from torch import Tensor
 
 from ... import checks
 from ...bounds import Assumptions
-from ..readings import Readings
-from ..schedule import shuffled_rows
+from ...runs.readings import Readings
+from ...space.index import shuffled_rows
 from .round import CertifiedRound, share_of_risk
 
 MAX_PLANNED = 100_000

@@ -18,7 +18,7 @@ from ...numerics.kernels import Kernel
 from ...numerics.picks import Floats, Rows
 from ...numerics.selection import select
 from ...numerics.streamed import Matrix
-from ..readings import Readings
+from ...runs.readings import Readings
 
 EXACT_POINTS = 1024
 """Rounds with more distinct points than this are selected and analysed on inducing points."""

@@ -1,0 +1,62 @@
+"""The loop's model for Ax's predictions, cross-validation and analyses."""
+
+from typing import Any
+
+import numpy as np
+from ax.adapter.data_utils import DataLoaderConfig
+from ax.adapter.torch import TorchAdapter
+from ax.adapter.transforms.choice_encode import ChoiceToNumericChoice
+from ax.adapter.transforms.log import Log
+from ax.adapter.transforms.map_key_to_float import MapKeyToFloat
+from ax.adapter.transforms.remove_fixed import RemoveFixed
+from ax.core.experiment import Experiment
+from ax.core.observation import ObservationData, ObservationFeatures
+from ax.generators.torch.botorch_modular.generator import BoTorchGenerator
+from ax.generators.torch.botorch_modular.surrogate import SurrogateSpec
+from ax.generators.torch.botorch_modular.utils import ModelConfig
+
+from ..loop import SBPE
+from ..models import ScreeningGP
+from .space import Translation
+
+
+def variance_of(lower: Any, upper: Any) -> Any:
+    """Return the variance for which one of the loop's intervals is ±2 standard deviations."""
+    return ((upper - lower) / 4) ** 2
+
+
+class LoopAdapter(TorchAdapter):
+    """Ax's adapter on a `ScreeningGP`. Predictions are the loop's own, as in `best_parameters`."""
+
+    def __init__(self, experiment: Experiment, loop: SBPE, translation: Translation) -> None:
+        self._loop, self._translation = loop, translation
+        surrogate = SurrogateSpec(model_configs=[ModelConfig(botorch_model_class=ScreeningGP)])
+        super().__init__(
+            experiment=experiment,
+            generator=BoTorchGenerator(surrogate_spec=surrogate),
+            transforms=[MapKeyToFloat, RemoveFixed, ChoiceToNumericChoice, Log],
+            data_loader_config=DataLoaderConfig(fit_abandoned=False),
+        )
+
+    def _predict_observation_data(
+        self,
+        observation_features: list[ObservationFeatures],
+        use_posterior_predictive: bool = False,
+        untransform: bool = True,
+    ) -> list[ObservationData]:
+        data: list[ObservationData] = super()._predict_observation_data(
+            observation_features, use_posterior_predictive, untransform
+        )
+        if use_posterior_predictive or not data:
+            return data
+        translation = self._translation
+        backfill = translation.space.backfill_values()
+        points = [translation.point(backfill | point.parameters) for point in observation_features]
+        ours = self._loop.predict(np.array(points))
+        variances = variance_of(ours.lower, ours.upper)
+        for each, mean, variance in zip(data, ours.mean, variances, strict=True):
+            column = each.metric_signatures.index(translation.signature)
+            each.means[column] = mean
+            if variance.isfinite():
+                each.covariance[column, column] = variance
+        return data

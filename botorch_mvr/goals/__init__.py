@@ -1,0 +1,1 @@
+"""What a campaign is after: the level, the scores of candidates, and the assessment."""

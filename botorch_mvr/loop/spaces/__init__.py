@@ -1,1 +1,0 @@
-"""Where candidates come from: a pool, or factors that are searched."""

@@ -1,0 +1,46 @@
+"""Where runs fail, so that what resembles a failure is tried less."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..numerics.picks import Floats, Rows
+from ..numerics.streamed import Matrix
+from ..runs.readings import Readings
+from ..runs.table import RunTable
+from .modeller import Modeller
+from .surrogate import Surrogate
+
+_SURE = 0.8
+
+
+@dataclass(frozen=True)
+class FeasibilityModel:
+    """The chance that a run gives a value: ``rate`` + ``spread`` * the surrogate's mean.
+
+    Attributes:
+        usual: The chance at or above which a point is about as safe as most.
+    """
+
+    surrogate: Surrogate | None = None
+    rate: float = 1.0
+    spread: float = 0.0
+    usual: float = 0.0
+
+    @classmethod
+    def fit(
+        cls, modeller: Modeller, at: Matrix, told: RunTable, is_open: Rows
+    ) -> "FeasibilityModel":
+        """Regress success on the features ``at``; ``is_open`` are some rows that may be run."""
+        worked = ~np.isnan(told.values)
+        rate, spread = worked.mean(), worked.std()
+        readings = Readings.merge(told.rows, (worked - rate) / spread)
+        model = cls(modeller.regress(at, readings), rate, spread)
+        # Strictly below, or rounding could leave no point as safe as the usual one.
+        return replace(model, usual=min(_SURE, np.quantile(model(at[is_open]), _SURE)) - 1e-9)
+
+    def __call__(self, at: Matrix) -> Floats:
+        """Return the chance at each point."""
+        if self.surrogate is None:
+            return np.broadcast_to(1.0, len(at))
+        return (self.rate + self.spread * self.surrogate.predict(at)[0]).clip(0.02, 1)

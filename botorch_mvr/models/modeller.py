@@ -1,0 +1,107 @@
+"""From a space and runs to a `Surrogate`: the default model, with any kernel, or a user's model."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass
+
+import gpytorch
+import numpy as np
+import torch
+from botorch.models.model import Model
+from torch import Tensor
+
+from ..numerics.picks import Floats, Rows
+from ..numerics.streamed import Matrix
+from ..runs.readings import Readings
+from ..runs.table import RunTable
+from ..space.scales import Scales
+from . import fitter
+from .kernels import Transformed, as_kernel
+from .screening.kernel import ScreeningKernel
+from .screening.scaling import Scaling, code_of
+from .screening.warp import YeoJohnson
+from .surrogate import KernelSurrogate, Prior, Surrogate
+from .user_model import ModelSurrogate
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    """What the user said of the model.
+
+    Attributes:
+        cat_dims: The columns of level codes.
+        covar_module: A kernel in place of the default one.
+        model: A function from training data to a fitted BoTorch model, in place of both.
+        sign: The factor on the user's outcomes that makes larger better.
+    """
+
+    cat_dims: list[int]
+    covar_module: gpytorch.kernels.Kernel | None
+    model: Callable[..., Model] | None
+    sign: float
+    device: torch.device
+
+
+class Modeller:
+    """Fits surrogates in one space.
+
+    Args:
+        choice: The user's settings.
+        scales: The space's columns.
+        own_effects: Let each candidate differ from its neighbours, however close they are.
+    """
+
+    def __init__(self, choice: ModelChoice, scales: Scales, own_effects: bool) -> None:
+        self._choice, self._own_effects = choice, own_effects
+        varying = np.flatnonzero(scales.high > scales.low).tolist()
+        levels = [column for column in varying if column in choice.cat_dims]
+        numeric = sorted(set(varying) - set(levels))
+        self._scaling = Scaling(scales, numeric, levels).to(choice.device)
+
+    def features(self, X: Floats, rows: Rows) -> Tensor:
+        """Return points as the surrogates take them; ``rows`` says which candidate each one is."""
+        choice = self._choice
+        points = torch.tensor(X, device=choice.device).double()
+        if choice.covar_module is not None or choice.model is not None:
+            return points
+        identity = code_of(torch.tensor(rows * self._own_effects, device=choice.device))
+        return self._scaling.transform(points, identity)
+
+    def _new_kernel(self) -> gpytorch.kernels.Kernel:
+        given, scaling = self._choice.covar_module, self._scaling
+        if given is None:
+            module = ScreeningKernel(len(scaling.numeric), len(scaling.categorical))
+            return module.to(self._choice.device)
+        return deepcopy(given).to(self._choice.device).double()
+
+    @torch.no_grad()
+    def _prior(self, module: gpytorch.kernels.Kernel, mean: float, noise: float) -> Prior:
+        kernel = as_kernel(module)
+        # Beside a user's model the features are the raw points, so the default kernel scales them.
+        return Prior(
+            Transformed(kernel, self._scaling) if self._choice.model else kernel, mean, noise
+        )
+
+    @property
+    def prior(self) -> Prior:
+        """The prior before any outcome."""
+        return self._prior(self._new_kernel(), 0.0, fitter.NOISE)
+
+    def fit(self, features: Matrix, runs: RunTable) -> Surrogate:
+        """Return the surrogate of runs that have values, at their rows of ``features``."""
+        if self._choice.model is not None:
+            X = features[runs.rows]
+            return ModelSurrogate.fit(self._choice.model, X, runs, self._choice.sign)
+        warp = YeoJohnson()
+        z, noise = warp(torch.tensor(runs.values), torch.tensor(runs.noise))
+        return self.regress(features, Readings.merge(runs.rows, z.numpy(), noise.numpy()), warp)
+
+    def regress(
+        self, features: Matrix, readings: Readings, warp: YeoJohnson | None = None
+    ) -> KernelSurrogate:
+        """Return the posterior after readings on a unit scale, to which ``warp`` has put them."""
+        X, module = features[readings.rows], self._new_kernel()
+        mean, noise = fitter.fit(module, self._scaling(X) if self._choice.model else X, readings)
+        if not readings.learned.any():  # Later runs will be about as noisy as these.
+            noise = float(np.median(readings.known * readings.runs))
+        return KernelSurrogate.given(self._prior(module, mean, noise), X, readings, warp)

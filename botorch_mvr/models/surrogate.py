@@ -1,0 +1,122 @@
+"""What the loop needs of a fitted model, and the GP on a kernel that it fits by default."""
+
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..numerics.covariance import Covariance
+from ..numerics.inducing import choose_inducing
+from ..numerics.kernels import Kernel
+from ..numerics.linalg import chunks
+from ..numerics.picks import Floats
+from ..numerics.sparse import Observations, SparsePosterior
+from ..numerics.streamed import Matrix
+from ..runs.readings import Readings
+from .screening.warp import YeoJohnson
+
+EXACT_CANDIDATES = 1536
+"""With more measured candidates than this, the posterior is sparse."""
+
+LEAST_VARIANCE = 1e-14
+_AGREEING = 3  # This many replicates that all agree show that there is no noise.
+_LEADERS = 512
+_SPREAD_OUT = 512
+
+
+class Surrogate(Protocol):
+    """A Gaussian posterior over true values, on a scale that maps monotonically to outcomes."""
+
+    @property
+    def covariance(self) -> Covariance:
+        """The posterior covariance."""
+
+    @property
+    def luck(self) -> dict[int, float]:
+        """The `luck_variances` of the rows that have readings."""
+
+    def predict(self, X: Matrix) -> tuple[Floats, Floats]:
+        """Return the mean and variance of the true value at each point."""
+
+    def noise_at(self, features: Tensor) -> Tensor:
+        """Return the noise of a run at each of the kernel's features."""
+
+    def to_outcomes(self, values: Floats) -> Floats:
+        """Map values on the scale of `predict` to outcomes."""
+
+
+def luck_variances(readings: Readings, left_out: Floats) -> dict[int, float]:
+    """Return extra variance against the winner's curse: ½ · leave-one-out variance / runs².
+
+    There is none where the noise is known, or once replicates show that there is no noise.
+    """
+    exact = (readings.runs - 1).sum() >= _AGREEING and readings.scatter.sum() < 1e-20
+    variances = 0.5 * left_out * readings.learned**2 * (not exact)
+    return dict(zip(readings.rows.tolist(), variances, strict=True))
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A kernel, a constant mean and the noise of one run, on the warped scale."""
+
+    kernel: Kernel
+    mean: float
+    noise: float
+
+
+@dataclass(frozen=True)
+class KernelSurrogate:
+    """A `Surrogate` whose mean is ``prior.mean`` + k(x, anchors) @ ``coefficients``.
+
+    It is exact on up to 1,536 candidates' readings, and sparse beyond.
+    """
+
+    prior: Prior
+    covariance: Covariance
+    coefficients: Tensor
+    luck: dict[int, float]
+    warp: YeoJohnson | None
+
+    @classmethod
+    def given(
+        cls, prior: Prior, X: Tensor, readings: Readings, warp: YeoJohnson | None = None
+    ) -> "KernelSurrogate":
+        """Return the posterior after the readings at points X."""
+        y = X.new_tensor(readings.mean - prior.mean)
+        data = Observations(X, y, X.new_tensor(readings.noise(prior.noise)))
+        if len(readings) > EXACT_CANDIDATES:
+            sparse = _sparse_posterior(prior, data)
+            return cls(prior, sparse.covariance, sparse.coefficients(sparse.b), {}, warp)
+        covariance = Covariance(prior.kernel).given(prior.kernel.embed(X), data.noise)
+        W = covariance.rows(0)
+        left_out = 1 / W.square().sum(0).cpu().numpy()
+        return cls(prior, covariance, W.T @ (W @ y), luck_variances(readings, left_out), warp)
+
+    def noise_at(self, features: Tensor) -> Tensor:
+        """Return the noise of a run at each of the kernel's features."""
+        return features.new_full((len(features),), self.prior.noise)
+
+    def to_outcomes(self, values: Floats) -> Floats:
+        """Map values on the scale of `predict` to outcomes."""
+        return values if self.warp is None else self.warp.unwarp(torch.from_numpy(values)).numpy()
+
+    def predict(self, X: Matrix) -> tuple[Floats, Floats]:
+        """Return the mean and variance of the true value at each point."""
+        mean, variance = moments = np.empty((2, len(X)))
+        for chunk in chunks(len(X), max(len(self.coefficients), X.shape[1])):
+            found = self.covariance.moments(self.prior.kernel.embed(X[chunk]), self.coefficients)
+            moments[:, chunk] = torch.stack(found).cpu().numpy()
+        return mean + self.prior.mean, np.maximum(variance, LEAST_VARIANCE)
+
+
+def _sparse_posterior(prior: Prior, data: Observations) -> SparsePosterior:
+    """Make the leading candidates inducing points, and spread more over the rest."""
+    kernel = prior.kernel
+    Z = data.X[(data.y - data.noise.sqrt()).topk(_LEADERS).indices]
+    rng = np.random.default_rng(0)
+    start = Covariance(kernel).given(kernel.embed(Z), Z.new_zeros(len(Z)))
+    more = choose_inducing(start, data.X, _SPREAD_OUT, 1e-3 * prior.noise, rng)
+    Z = torch.cat([Z, data.X[more]])
+    return replace(SparsePosterior.prior(kernel, kernel.embed(Z)), residual_noise=True).given(data)

@@ -1,0 +1,38 @@
+"""Files of format 1 open whole in mid-round, and become format 2 when they are written."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import torch
+
+from botorch_mvr import SBPE, Campaign, Checkpoint
+
+SAVED = Path(__file__).with_name("saved")
+
+
+def test_numbers_corrections_and_forecasts_stay_where_the_listing_has_changed(tmp_path):
+    path = shutil.copy(SAVED / "rounded-v1.sqlite", tmp_path)
+    for version in (1, 2):
+        with closing(sqlite3.connect(path)) as database:
+            assert database.execute("PRAGMA user_version").fetchone() == (version,)
+        campaign = Campaign.load(path)
+        expected = json.loads((SAVED / "rounded-v1.json").read_text())
+        assert json.loads(campaign.history.to_json(orient="records")) == expected
+        assert (len(campaign.loop.choices), len(campaign.corrections)) == (36, 1)
+        assert campaign.best().regret_bound == pytest.approx(14.48, rel=0.1)
+        campaign.save(path)
+
+
+def test_a_checkpoint_goes_on(tmp_path):
+    file = Checkpoint(shutil.copy(SAVED / "checkpoint-v1.sqlite", tmp_path))
+    loop, asked = (
+        SBPE(torch.linspace(0, 1, 50, dtype=torch.float64)[:, None], budget=24, rounds=3),
+        [],
+    )
+    assert loop.run(lambda X: asked.append(len(X)) or X.sin(), save=file).index == 49
+    assert asked == [5, 8]
+    assert loop.ledger.rows[:12].tolist() == [0, 48, 24, 36, 11, 17, 43, 30, 49, 49, 47, 49]
