@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import nbformat
@@ -46,3 +48,18 @@ def test_links_lead_to_files_and_headings(page):
 def test_the_api_page_has_every_public_name():
     listed = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs" / "api.md").read_text("utf-8"), re.M)
     assert sorted(listed) == sorted(botorch_mvr.__all__)
+
+
+def test_importing_the_core_changes_no_setting_of_the_process():
+    code = """
+import os, random, warnings, botorch, gpytorch, numpy as np, pandas, scipy.optimize, torch
+def state():
+    generators = random.getstate(), list(np.random.get_state()[1]), torch.get_rng_state().tolist()
+    settings = torch.get_default_dtype(), torch.get_num_threads(), torch.is_grad_enabled()
+    return generators, settings, dict(os.environ), list(warnings.filters)
+before, allocations, empty = state(), [], torch.empty
+torch.empty = lambda *a, **k: allocations.append(a) or empty(*a, **k)
+from botorch_mvr import *
+assert (state(), allocations) == (before, [])
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -29,7 +29,12 @@ class LoopAdapter(TorchAdapter):
     """Ax's adapter on a `ScreeningGP`. Predictions are the loop's own, as in `best_parameters`."""
 
     def __init__(self, experiment: Experiment, loop: SBPE, translation: Translation) -> None:
-        self._loop, self._translation = loop, translation
+        self._loop, self._translation, self._unfitted = loop, translation, experiment
+
+    def __getattr__(self, name: str) -> Any:
+        """Fit on first use: whenever Ax saves a strategy, it looks whether there is an adapter."""
+        if name.startswith("__") or (experiment := vars(self).pop("_unfitted", None)) is None:
+            raise AttributeError(name)
         surrogate = SurrogateSpec(model_configs=[ModelConfig(botorch_model_class=ScreeningGP)])
         super().__init__(
             experiment=experiment,
@@ -37,6 +42,7 @@ class LoopAdapter(TorchAdapter):
             transforms=[MapKeyToFloat, RemoveFixed, ChoiceToNumericChoice, Log],
             data_loader_config=DataLoaderConfig(fit_abandoned=False),
         )
+        return getattr(self, name)
 
     def _predict_observation_data(
         self,

@@ -9,7 +9,7 @@ import pandas as pd
 from ax.core.arm import Arm
 from ax.core.experiment import Experiment
 from ax.core.generator_run import GeneratorRun
-from ax.exceptions.core import DataRequiredError, UnsupportedError, UserInputError
+from ax.exceptions.core import AxError, DataRequiredError, UnsupportedError, UserInputError
 from ax.exceptions.generation_strategy import GenerationStrategyCompleted
 from ax.generation_strategy.external_generation_node import ExternalGenerationNode
 from ax.generation_strategy.generation_strategy import GenerationStrategy
@@ -91,8 +91,13 @@ class SBPENode(ExternalGenerationNode):
     def _fitted_adapter(self) -> LoopAdapter | None:
         """The adapter for Ax's predictions and analyses, on all results so far."""
         experiment = getattr(self._generation_strategy, "_experiment", None)
-        loop = None if experiment is None else self.follower(experiment).loop
-        if loop is None or not len(loop.ledger.measured):
+        if experiment is None:
+            return None
+        try:
+            loop = self.follower(experiment).loop
+        except AxError:  # A strategy that no longer suits its experiment can still be saved.
+            return None
+        if not len(loop.ledger.measured):
             return None
         now = loop.ledger
         if self._adapter is None or not np.array_equal(self._adapter[0].values, now.values, True):

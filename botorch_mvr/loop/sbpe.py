@@ -19,6 +19,7 @@ from ..runs.table import RunTable, results
 from ..space.factors import Range
 from ..space.index import OUTSIDE
 from ..space.polytope import Constraint
+from .allowance import Allowance
 from .modes import Estimates, Mode, Proposal, Request, Verdict
 from .results import Batch, Best, Prediction, Standing
 from .running import Saver, run_to_the_end
@@ -161,19 +162,17 @@ class SBPE:
     @property
     def done(self) -> bool:
         """Whether no run is out, and the budget is spent, ``tolerance`` met or nothing left."""
-        return not len(self._runs.pending) and self._has_asked_enough
+        return not len(self._runs.pending) and not self.runs_left()
 
-    @property
-    def _has_asked_enough(self) -> bool:
-        """Whether no new run is due, whatever is still out."""
-        exhausted = self.space.region is None and not self._allowed(self._runs).any()
-        if exhausted or not any(self._rooms()):
-            return True
-        tolerance = self.setup.tolerance
-        if not len(self._runs.measured) or (tolerance is None and self.setup.assumptions is None):
-            return False
+    def runs_left(self) -> int:
+        """Return the number of new runs that may still be asked for, whatever is pending."""
+        allowance, tolerance = self._allowance(), self.setup.tolerance
+        left, may_stop = allowance.fitting(sum(allowance.rooms), {}), self.view.proved
+        if not left or not len(self._runs.measured) or (tolerance is None and not may_stop):
+            return left
         verdict = self._verdict()
-        return verdict.settled or (tolerance is not None and verdict.regret_bound() <= tolerance)
+        met = verdict.settled or (tolerance is not None and verdict.regret_bound() <= tolerance)
+        return 0 if met else left
 
     def ask(self, n: int | None = None) -> Batch:
         """Return the outstanding runs, opening the next round if there are none.
@@ -188,7 +187,7 @@ class SBPE:
     def outstanding(self, fixed: Mapping[int, float] | None = None) -> Rows:
         """Do as `ask`, but return only the ids. A new round has some columns ``fixed``."""
         if not len(self._runs.pending) and not self.done:
-            self.issue(self._propose(self._runs, self.next_size(), self._next_round(), fixed or {}))
+            self.issue(self._propose(self._runs, self.next_size(), fixed or {}))
         return self._runs.pending
 
     def plan(self, n: int, fixed: Mapping[int, float] | None = None) -> Proposal:
@@ -198,13 +197,12 @@ class SBPE:
             raise ValueError("With assumptions the proof needs whole rounds; call ask() without n.")
         if not (size := min(n, self.runs_left())):
             return Proposal.without_forecasts(np.empty(0, np.intp))
-        size = self._within_pool(size, fixed or {})
-        return self._propose(self._runs, size, self._next_round(), fixed or {})
+        return self._propose(self._runs, self._allowance().fitting(size, fixed or {}), fixed or {})
 
     def issue(self, proposal: Proposal) -> Rows:
         """Ask for planned runs, and return their ids. They fill the rounds in turn."""
-        runs = self._runs
-        rounds = runs.round + np.cumsum(self._rooms()).searchsorted(range(len(proposal)), "right")
+        runs, rooms = self._runs, self._allowance().rooms
+        rounds = runs.round + np.cumsum(rooms).searchsorted(range(len(proposal)), "right")
         if rounds.max(initial=0) > runs.round:
             self.past = self.standings()
         self._runs = runs.appended(self._rows_of(proposal), rounds, True, proposal.forecasts)
@@ -212,34 +210,11 @@ class SBPE:
 
     def next_size(self) -> int:
         """Return the number of runs that `ask` would open next."""
-        return self._within_pool(self._rooms()[self._next_round() - self._runs.round], {})
+        allowance = self._allowance()
+        return allowance.fitting(next(filter(None, allowance.rooms)), {})
 
-    def runs_left(self) -> int:
-        """Return the number of new runs that may still be asked for."""
-        return 0 if self._has_asked_enough else self._within_pool(sum(self._rooms()), {})
-
-    def _rooms(self) -> list[int]:
-        """Return how many more runs the present round can take, and then each later one."""
-        runs, left = self._runs, 0
-        if runs.round and self.setup.assumptions is None:
-            left = self.sizes[runs.round - 1] - int(runs.asked[runs.rounds == runs.round].sum())
-        return [left, *self.sizes[runs.round :]]
-
-    def _next_round(self) -> int:
-        return self._runs.round + (not self._rooms()[0])
-
-    def _within_pool(self, size: int, fixed: Mapping[int, float]) -> int:
-        if self._repeats_nothing and self.space.region is None:
-            left = np.count_nonzero(self._allowed(self._runs) * self.space.matching(fixed))
-            return min(size, max(int(left), 1))
-        return size
-
-    @property
-    def _repeats_nothing(self) -> bool:
-        """Whether replicates are barred, or useless because all results were told as exact."""
-        noise = self._runs.noise[self._runs.measured]
-        exact = len(noise) > 0 and (noise == 0).all() and self.setup.assumptions is None
-        return self.setup.unique or bool(exact)
+    def _allowance(self, runs: RunTable | None = None) -> Allowance:
+        return Allowance(self.setup, self.space, self.sizes, runs or self._runs)
 
     def redraw(self, ids: Rows, fixed: Mapping[int, float]) -> None:
         """Choose pending runs anew, which nobody has started, with these columns fixed."""
@@ -247,16 +222,17 @@ class SBPE:
             raise ValueError("With assumptions a round's design is fixed by the proof.")
         runs = self._runs
         others = runs[np.setdiff1d(np.arange(len(runs.rows)), ids)]
-        new = self._propose(others, len(ids), runs.round, fixed)
+        new = self._propose(others, len(ids), fixed)
         self._runs = runs.changed(ids, rows=self._rows_of(new), forecasts=new.forecasts)
 
-    def _propose(self, runs: RunTable, q: int, number: int, fixed: Mapping[int, float]) -> Proposal:
+    def _propose(self, runs: RunTable, q: int, fixed: Mapping[int, float]) -> Proposal:
         if fixed and self.setup.assumptions is not None:
             raise ValueError(
                 "With assumptions the design is fixed by the proof, so no column can be."
             )
-        allowed, unique = self._allowed(runs) * self.space.matching(fixed), self._repeats_nothing
-        if self.space.region is None and np.count_nonzero(allowed) < (q if unique else 1):
+        allowance = self._allowance(runs)
+        allowed, unique, number = allowance.weights(fixed), allowance.unique, allowance.next_round
+        if allowance.fitting(q, fixed) < max(q, 1):
             raise ValueError("Too few candidates have the fixed values.")
         designing = number == 1 and runs.asked.any() and len(runs.measured) < _DESIGNED
         with progress(f"round {number}", q) as bar:
@@ -432,18 +408,6 @@ class SBPE:
             raise RuntimeError("No run has a result yet; call ask and tell first.")
         self._latest = self._latest or self._mode.analyse(self._runs)
         return self._latest
-
-    def _allowed(self, runs: RunTable) -> Floats:
-        """Return a factor on each weight: 0 if a row is barred, small if it only ever failed."""
-        allowed: Floats = self.space.open.astype(float)
-        rows, failures = np.unique(runs.rows[runs.failed], return_counts=True)
-        failures[np.isin(rows, runs.rows[runs.measured])] = 0
-        allowed[rows] *= 0.01 ** np.minimum(failures**2, 16)
-        if self.setup.assumptions is None:
-            allowed[runs.rows[(runs.noise == 0) & ~np.isnan(runs.values)]] = 0
-        if self._repeats_nothing:
-            allowed[runs.rows] = 0
-        return allowed
 
     def _prediction(self, estimates: Estimates) -> Prediction:
         centre, *ends = (self.setup.sign * part for part in estimates)

@@ -36,14 +36,19 @@ _SCHEMA = (
     "CREATE TABLE IF NOT EXISTS parts (name TEXT PRIMARY KEY, content NOT NULL)",
     "DROP TABLE IF EXISTS runs",
     "CREATE TABLE runs (run_id INTEGER PRIMARY KEY, candidate INTEGER, round INTEGER, "
-    "asked INTEGER, skipped INTEGER)",
+    "asked INTEGER, skipped INTEGER, plate INTEGER, well TEXT)",
     "CREATE TABLE results (run_id INTEGER, outcome INTEGER, told INTEGER, value REAL, "
-    "noise_variance REAL, forecast BLOB, PRIMARY KEY (run_id, outcome)) WITHOUT ROWID",
+    "noise_variance REAL, forecast BLOB, censoring INTEGER, "
+    "PRIMARY KEY (run_id, outcome)) WITHOUT ROWID",
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT}",
 )
 _GLANCE = 0.2  # Seconds of waiting within SQLite, where Ctrl-C is not seen.
 _BLOB = 2**29  # SQLite takes no value of over 10⁹ bytes.
+_RESERVED = (
+    "SELECT 1 FROM runs JOIN results USING (run_id) "
+    "WHERE outcome OR coalesce(plate, well, censoring) IS NOT NULL"
+)
 _PARTS = ("candidates", "columns", "settings", "progress")
 
 
@@ -161,14 +166,20 @@ class File:
         if self.empty:
             raise ValueError(f"{self.path} is empty, so it is not a campaign file.")
         parts, runs = self._contents()
+        reserved = self._version > 1 and self._run(_RESERVED).fetchone()
+        if reserved or set(parts) > {*_PARTS, "checksum"}:
+            raise ValueError(
+                f"{self.path} has plates, censored results, several outcomes or more tables, which "
+                "this botorch_mvr cannot use. Upgrade the package."
+            )
         if parts.get("checksum") != _checksum(parts, runs):
             raise ValueError(
                 f"{self.path} is damaged, or was edited: its checksum is wrong. Use a backup."
             )
         _, *columns, blobs = zip(*runs, strict=True) if runs else [()] * 9
         forecasts = np.frombuffer(b"".join(blobs), "<f8")
-        names = _FORMAT_1 if self._version == 1 else (_RUNS | _RESULTS).values()
-        return parts, dict(zip(names, [*columns, forecasts], strict=True))
+        fields = _FORMAT_1 if self._version == 1 else (_RUNS | _RESULTS).values()
+        return parts, dict(zip(fields, [*columns, forecasts], strict=True))
 
     def read(self) -> Saved:
         """Return the campaign."""
@@ -215,18 +226,23 @@ class File:
             self._run(statement)
         self._version = FORMAT
         lists["forecasts"] = list(map(bytes, saved.ledger.forecasts.astype("<f8")))
-        for table, fields, start in (("runs", _RUNS, "?"), ("results", _RESULTS, "?, 0")):
+        for table, fields, start in (
+            ("runs", _RUNS, "run_id"),
+            ("results", _RESULTS, "run_id, outcome"),
+        ):
             rows = zip(count(), *(lists[name] for name in fields.values()))
             self._run(f"DELETE FROM {table}")
-            self._run_many(f"INSERT INTO {table} VALUES ({start}{', ?' * len(fields)})", rows)
+            marks = ["?", *["0"] * (table == "results"), *["?"] * len(fields)]
+            names = ", ".join([start, *fields])
+            self._run_many(f"INSERT INTO {table} ({names}) VALUES ({', '.join(marks)})", rows)
         put = (
             "INSERT INTO parts VALUES (?1, ?2) "
             "ON CONFLICT (name) DO UPDATE SET content = ?2 WHERE content != ?2"
         )
         starts, view = range(0, len(candidates), _BLOB), memoryview(candidates)
-        names = ["candidates", *(f"candidates {piece:04}" for piece in range(1, len(starts)))]
-        self._run("DELETE FROM parts WHERE name GLOB 'candidates *' AND name > ?", names[-1:])
-        pieces = {name: view[at : at + _BLOB] for name, at in zip(names, starts, strict=True)}
+        titles = ["candidates", *(f"candidates {piece:04}" for piece in range(1, len(starts)))]
+        self._run("DELETE FROM parts WHERE name GLOB 'candidates *' AND name > ?", titles[-1:])
+        pieces = {name: view[at : at + _BLOB] for name, at in zip(titles, starts, strict=True)}
         self._run_many(put, (parts | pieces).items())
         self._run(put, ("checksum", _checksum(*self._contents())))
 

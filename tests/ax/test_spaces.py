@@ -11,11 +11,13 @@ from botorch_mvr.ax import best_parameters, mvr_strategy, sbpe_strategy
 from tests.ax import client_for, hill, play
 
 
-def test_trials_from_before_a_parameter_was_added_count_with_its_backfill_value():
+def test_trials_from_before_a_parameter_was_added_count_with_its_backfill_value(tmp_path):
     client = client_for(sbpe_strategy(budget=16, rounds=1))
     trials = play(client, 16)
     added = RangeParameter("c", ParameterType.FLOAT, 0.0, 1.0, backfill_value=0.25)
     client._experiment.add_parameters_to_search_space([added])
+    client.save_to_json_file(str(tmp_path / "e.json"))
+    client = Client.load_from_json_file(str(tmp_path / "e.json"))
     client.set_generation_strategy(sbpe_strategy(budget=8, rounds=1))
     assert best_parameters(client) == max(trials.values(), key=hill) | {"c": 0.25}
     play(client, 8)

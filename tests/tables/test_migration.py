@@ -14,9 +14,10 @@ from botorch_mvr import SBPE, Campaign, Checkpoint
 SAVED = Path(__file__).with_name("saved")
 
 
-def test_numbers_corrections_and_forecasts_stay_where_the_listing_has_changed(tmp_path):
-    path = shutil.copy(SAVED / "rounded-v1.sqlite", tmp_path)
-    for version in (1, 2):
+@pytest.mark.parametrize("saved", [1, 2])
+def test_numbers_corrections_and_forecasts_stay_where_the_listing_has_changed(tmp_path, saved):
+    path = shutil.copy(SAVED / f"rounded-v{saved}.sqlite", tmp_path)
+    for version in (saved, 2):
         with closing(sqlite3.connect(path)) as database:
             assert database.execute("PRAGMA user_version").fetchone() == (version,)
         campaign = Campaign.load(path)
