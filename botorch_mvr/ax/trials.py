@@ -1,6 +1,7 @@
 """Keep a loop's ledger in step with an experiment's trials."""
 
 import math
+import warnings
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ class Follower:
             zip(keys, zip(table["mean"], table["sem"].astype(float) ** 2, strict=True), strict=True)
         )
         told, lost, new, valued = {}, [], {}, set(self.loop.ledger.measured.tolist())
-        owned = set(self.runs.values())
+        owned, unknown = set(self.runs.values()), []
         for index, trial in sorted(experiment.trials.items()):
             asked = self._run_id(trial)
             for arm in trial.arms:
@@ -53,6 +54,15 @@ class Follower:
                     lost.append(run)
                 elif result is not None and translation.knows(values := translation.of(arm)):
                     new[key] = translation.point(values), *result
+                elif result is not None:
+                    unknown.append(index)
+        if unknown:
+            warnings.warn(
+                f"{len(unknown)} completed trials, from trial {unknown[0]} on, are not used: they "
+                "lack a parameter or have a choice that is not listed. Ax's JSON files do not keep "
+                "backfill values.",
+                stacklevel=1,
+            )
         self.loop.tell(list(told), *np.reshape(list(told.values()), (-1, 2)).T, correct=True)
         self.loop.close_round(lost)
         if new:

@@ -17,7 +17,10 @@ def test_trials_from_before_a_parameter_was_added_count_with_its_backfill_value(
     added = RangeParameter("c", ParameterType.FLOAT, 0.0, 1.0, backfill_value=0.25)
     client._experiment.add_parameters_to_search_space([added])
     client.save_to_json_file(str(tmp_path / "e.json"))
-    client = Client.load_from_json_file(str(tmp_path / "e.json"))
+    without = Client.load_from_json_file(str(tmp_path / "e.json"))
+    without.set_generation_strategy(sbpe_strategy(budget=8, rounds=1))
+    with pytest.warns(UserWarning, match="16 completed trials.*backfill"):
+        without.get_next_trials(1)
     client.set_generation_strategy(sbpe_strategy(budget=8, rounds=1))
     assert best_parameters(client) == max(trials.values(), key=hill) | {"c": 0.25}
     play(client, 8)
