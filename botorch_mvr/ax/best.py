@@ -57,19 +57,19 @@ def _best(experiment: Experiment, strategy: GenerationStrategy | None) -> BestPa
 
 
 class RegretBoundStopping(BaseGlobalStoppingStrategy):
-    """Stops an ``Orchestrator`` between rounds, once the regret bound is within a tolerance."""
+    """Stops an ``Orchestrator`` once the regret bound is within a tolerance, between any rounds."""
 
     def __init__(self, strategy: GenerationStrategy, tolerance: float) -> None:
-        if _node(strategy) is None:
+        if (node := _node(strategy)) is None:
             raise UserInputError("RegretBoundStopping needs a strategy from sbpe_strategy.")
-        super().__init__(min_trials=1)
+        super().__init__(min_trials=1, inactive_when_pending_trials=node.in_rounds)
         self._strategy, self.tolerance = strategy, tolerance
 
     def _should_stop_optimization(self, experiment: Experiment) -> tuple[bool, str]:
         node = _node(self._strategy)
         assert node is not None
         loop = node.follower(experiment).loop
-        ready = len(loop.ledger.measured) and not len(loop.ledger.pending)
+        ready = len(loop.ledger.measured) and not (node.in_rounds and len(loop.ledger.pending))
         bound = loop.best(measured=True).regret_bound if ready else math.inf
         return bound <= self.tolerance, f"The regret bound is {bound:.4g}."
 

@@ -83,7 +83,7 @@ class SBPENode(ExternalGenerationNode):
         self._given: list[int] = []  # Ax makes trials only once a whole call has been answered.
         self._plan: Proposal | None = None
         self._adapter: tuple[RunTable, LoopAdapter] | None = None
-        self._in_rounds = any(
+        self.in_rounds = any(
             options[name] is not None for name in ("batch_size", "rounds", "assumptions")
         )
 
@@ -147,7 +147,7 @@ class SBPENode(ExternalGenerationNode):
         """Return what the round has left; -1 at the end, so that Ax asks and is told so."""
         follower = self.follower(self.experiment)
         loop = follower.loop
-        if not self._in_rounds and not loop.done:
+        if not self.in_rounds and not loop.done:
             return len(self._waiting(loop.ledger.pending, [])) + loop.runs_left()
         if len(loop.ledger.pending):
             return len(self._waiting(loop.ledger.pending, []))
@@ -184,14 +184,14 @@ class SBPENode(ExternalGenerationNode):
         listed = sorted(map(list, fixed.items()))
         if len(waiting) and listed != self._fixed:
             loop.redraw(waiting, fixed)
-        if not self._in_rounds and not len(waiting):
+        if not self.in_rounds and not len(waiting):
             self._plan = self._plan or loop.plan(_PLANNED, fixed)
             loop.issue(self._plan[:1])
             self._plan = self._plan[1:]
         waiting, self._fixed = self._waiting(loop.outstanding(fixed), self._given), listed
         if not len(waiting):
             raise DataRequiredError(
-                f"All trials of {'this round' if self._in_rounds else 'the budget'} are out. "
+                f"All trials of {'this round' if self.in_rounds else 'the budget'} are out. "
                 "Complete, fail or abandon them to go on."
             )
         self._given.append(int(waiting[0]))

@@ -31,19 +31,21 @@ def tolerance(noise: Tensor) -> float:
     return inducing.RESIDUAL_SHARE * float(noise.median())
 
 
-def choose(chooser: InducingChooser, raw: Tensor, data: Observations) -> Tensor:
+def choose(
+    chooser: InducingChooser, raw: Tensor, data: Observations, from_outcomes: bool
+) -> Tensor:
     """Return rows of ``raw``, the inputs of ``data`` before their transform.
 
     The first are spread evenly, and the rest added in stages. With r = k - q and v = noise + r from
     the points so far, making a row inducing gains about (r / v) (1 + (y - mean)² / v) nats. Pivots
     follow that gain times the row's `importance`, so rows that are rougher than the kernel expects
-    get points too.
+    get points too. Without ``from_outcomes``, all are spread evenly.
     """
     n, Z = raw.shape[-2], raw.new_empty(0, raw.shape[-1])
     most, least = most_points(n), tolerance(data.noise)
-    even = max(round(_EVEN * most), min(most * 2 // 3, _LEAST_EVEN))
+    even = max(round(_EVEN * most), min(most * 2 // 3, _LEAST_EVEN)) if from_outcomes else most
     Z = chooser.extend(Z, raw, even, inducing.KEEP_ALL, least)
-    if inducing.covers(Z, raw):
+    if not from_outcomes or inducing.covers(Z, raw):
         return Z
     weights = importance(data.X, data.y)
     if n > _CONSIDERED * most:

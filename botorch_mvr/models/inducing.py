@@ -15,6 +15,9 @@ from ..numerics.kernels import Kernel
 from ..numerics.picks import Floats
 from .kernels import Transformed, as_kernel
 
+AUTOMATIC, GIVEN = 0, -1
+"""Rules for the points. Any other rule is a count."""
+
 CAP = 2048
 """The most inducing points that are chosen automatically."""
 

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Self
 
 import torch
 from botorch.exceptions import UnsupportedError
-from botorch.models import SingleTaskGP
 from botorch.models.transforms.input import InputTransform
 from botorch.models.transforms.outcome import OutcomeTransform
 from botorch.models.utils import multioutput_to_batch_mode_transform
@@ -32,11 +31,12 @@ from . import automatic, inducing
 from .composite import EXACT_ROWS, Blocks, log_likelihood
 from .deferred import Deferred, append_rows, stored_tensors
 from .distributions import predictive, scored_by
+from .inducing import AUTOMATIC, GIVEN
 from .kernels import as_kernel
 from .snapshot import Snapshot, hyperparameters
 from .sparse_fit import fit_sparse
+from .sparse_state import WithInducingPoints
 
-AUTOMATIC, GIVEN = 0, -1  # Any other rule is a count.
 _DENSE_ROWS = 8192
 
 
@@ -59,7 +59,7 @@ class ApproximationError(NamedTuple):
     lambda_max: Tensor
 
 
-class SparseGP(SingleTaskGP):
+class SparseGP(WithInducingPoints):
     """A GP that sees n rows through m inducing points, in O(n m²) time and O(m²) memory.
 
     By default it stands in for the exact GP: it has that GP's hyperparameters, and inducing points
@@ -76,8 +76,6 @@ class SparseGP(SingleTaskGP):
     train_inputs = Deferred()
     _train_targets = Deferred()
     _original_train_inputs = Deferred()
-    _inducing_points: Tensor
-    _given_points: Tensor | None
     _blocks: tuple[int, Blocks] | None
     _sparse: SparsePosterior | None
     _fantasies: Fantasies | None
@@ -141,7 +139,6 @@ class SparseGP(SingleTaskGP):
         elif inducing_points is not None:
             rule = checks.count("inducing_points", inducing_points)
         self._allocator = inducing_point_allocator
-        # Points that come with a loaded state follow its rule, until the next training.
         self._own_rule = self._rule = rule
         self._chosen_for, self._blocks, self._built_from = -1, None, Snapshot()
         Z = train_X.new_empty(0, train_X.shape[-1]) if given is None else given
@@ -189,16 +186,9 @@ class SparseGP(SingleTaskGP):
             Z = X.new_zeros(1, X.shape[-1])
         elif self._allocator is not None:
             Z = chooser.allocate(self._allocator, X, self._rule)
-        elif self._rule == AUTOMATIC and from_outcomes:
-            Z = automatic.choose(
-                chooser, X, self.observations(self.as_trained(X), self.train_targets)
-            )
         elif self._rule == AUTOMATIC:
-            most, least = (
-                automatic.most_points(X.shape[-2]),
-                automatic.tolerance(self.likelihood.noise),
-            )
-            Z = chooser.extend(none, X, most, inducing.KEEP_ALL, least)
+            data = self.observations(self.as_trained(X), self.train_targets)
+            Z = automatic.choose(chooser, X, data, from_outcomes)
         else:
             Z = chooser.extend(none, X, self._rule, self._rule, 0.0)
         return Z
@@ -436,32 +426,3 @@ class SparseGP(SingleTaskGP):
         if before is not self._buffers.get("_inducing_points"):
             self._clear_cache()
         return self
-
-    def _save_to_state_dict(self, state: dict[str, Any], prefix: str, keep_vars: bool) -> None:
-        super()._save_to_state_dict(state, prefix, keep_vars)
-        if self.is_automatic:  # The points follow from the rest, so SingleTaskGP can load this.
-            getattr(state, "_metadata", {}).get(prefix[:-1], {})["automatic"] = True
-            return
-        # BoTorch's rollback writes into a state in place, so its shape must not change.
-        Z = self._inducing_points
-        room = min(self._rule, self.raw_inputs.shape[:-1].numel()) - len(Z)
-        state[prefix + "_inducing_points"] = torch.nn.functional.pad(Z, (0, 0, 0, max(room, 0)))
-        state[prefix + "_inducing_used"] = torch.tensor(len(Z))
-        state[prefix + "_inducing_rule"] = torch.tensor(self._rule)
-
-    def _load_from_state_dict(
-        self, state: dict[str, Any], prefix: str, metadata: dict[str, Any], *args: Any
-    ) -> None:
-        Z, used, rule, _ = (
-            state.pop(f"{prefix}_inducing_{name}", None)
-            for name in ("points", "used", "rule", "checksum")
-        )
-        if Z is not None:  # Automatic points that were saved are chosen anew.
-            self._rule, self._chosen_for = int(rule), -1
-            self._inducing_points = Z[:used].to(self.raw_inputs, copy=True)
-        else:  # From a model with automatic points, or from a SingleTaskGP.
-            self._rule = AUTOMATIC if metadata.get("automatic") else self._own_rule
-            self._inducing_points = self._inducing_points[:0]
-        super()._load_from_state_dict(state, prefix, metadata, *args)
-        self._revert_to_original_inputs()  # The input transform's parameters change too.
-        self._clear_cache()

@@ -15,12 +15,12 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from ..loop.state import settings_from_format_1
 from ..runs.migration import from_format_1
 from ..runs.table import RunTable, differ
 from .encoding import Encoding, levels_in
+from .packing import as_json, hashable, packed, unpacked
 
 FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"bMVR")
@@ -77,8 +77,8 @@ class Saved:
             rows[run : run + 1] = candidate
         if not (
             np.array_equal(rows, old.ledger.rows)
-            and _json(moves[: len(earlier)]) == _json(earlier)
-            and _json(corrections[: len(mended)]) == _json(mended)
+            and as_json(moves[: len(earlier)]) == as_json(earlier)
+            and as_json(corrections[: len(mended)]) == as_json(mended)
             and self.progress["points"][: len(then["points"])] == then["points"]
             and set(map(tuple, then["excluded"])) <= set(map(tuple, self.progress["excluded"]))
             and sum(self.progress["sizes"]) >= sum(then["sizes"])
@@ -189,9 +189,9 @@ class File:
             lists = from_format_1(lists, progress, settings["minimize"])
             settings = settings_from_format_1(settings)
         ledger = RunTable.from_lists(progress | lists)
-        table = _unpacked(parts["candidates"], columns)
+        table = unpacked(parts["candidates"], columns)
         levels = {
-            name: levels_in(table[name]) + list(map(_hashable, more))
+            name: levels_in(table[name]) + list(map(hashable, more))
             for name, more in columns["levels"]
         }
         encoding = Encoding(columns["factors"], levels, columns["whole"])
@@ -199,7 +199,7 @@ class File:
 
     def write(self, saved: Saved, replace: Replace) -> None:
         """Store a campaign, if it may replace the one that is there."""
-        candidates, columns = _packed(saved.table)
+        candidates, columns = packed(saved.table)
         encoding, lists = saved.encoding, saved.ledger.as_lists()
         progress = saved.progress | {name: lists[name] for name in ("corrections", "moves")}
         columns |= {
@@ -214,7 +214,7 @@ class File:
         parts = dict(
             zip(
                 _PARTS,
-                [candidates, *map(_json, (columns, saved.settings, progress))],
+                [candidates, *map(as_json, (columns, saved.settings, progress))],
                 strict=True,
             )
         )
@@ -259,7 +259,7 @@ class File:
 
 def _wherever(settings: dict[str, Any]) -> str:
     """Return the settings without the place of a pool on disk, which may move."""
-    return _json(settings | {"pool": settings.get("pool", {}) | {"paths": None}})
+    return as_json(settings | {"pool": settings.get("pool", {}) | {"paths": None}})
 
 
 def _same_cells(one: pd.DataFrame, other: pd.DataFrame) -> bool:
@@ -270,55 +270,8 @@ def _same_cells(one: pd.DataFrame, other: pd.DataFrame) -> bool:
     )
 
 
-def _hashable(value: Any) -> Any:
-    return tuple(map(_hashable, value)) if isinstance(value, list) else value
-
-
 def _checksum(parts: dict[str, Any], runs: list[tuple[Any, ...]]) -> str:
     digest = hashlib.sha256()
     for content in (*map(parts.get, _PARTS), *runs):
         digest.update(content if isinstance(content, bytes) else ascii(content).encode())
     return digest.hexdigest()
-
-
-def _json(value: Any) -> str:
-    def plain(item: Any) -> Any:
-        if isinstance(item, np.generic):
-            return item.item()
-        raise ValueError(f"{item!r} cannot be saved; names and levels must be text or numbers.")
-
-    return json.dumps(value, default=plain)
-
-
-def _packed(table: pd.DataFrame) -> tuple[bytes, dict[str, Any]]:
-    """Return a table as an Arrow stream, with its names. Columns of mixed types go as JSON."""
-    plain = table.set_axis(list(map(str, range(table.shape[1]))), axis=1)
-    mixed = [
-        name
-        for name, column in plain.items()
-        if getattr(column.dtype, "categories", column).dtype == object
-    ]
-    categorical = [name for name in mixed if plain[name].dtype != object]
-    for name in mixed:
-        codes, distinct = pd.factorize(plain[name], use_na_sentinel=False)
-        plain[name] = np.array(list(map(_json, distinct)), object)[codes]
-    if plain.index.dtype == object and plain.index.nlevels == 1:
-        plain.index = plain.index.map(str)
-    arrow, sink = pa.Table.from_pandas(plain), pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, arrow.schema) as stream:
-        stream.write_table(arrow)
-    return sink.getvalue().to_pybytes(), {
-        "names": table.columns.tolist(),
-        "mixed": mixed,
-        "categorical": categorical,
-    }
-
-
-def _unpacked(data: bytes, columns: dict[str, Any]) -> pd.DataFrame:
-    table: pd.DataFrame = pa.ipc.open_stream(data).read_pandas()
-    for name in columns["mixed"]:
-        codes, distinct = pd.factorize(table[name])
-        values = pd.Series([_hashable(json.loads(text)) for text in distinct], dtype=object)
-        table[name] = values.take(codes).set_axis(table.index)
-    table = table.astype(dict.fromkeys(columns["categorical"], "category"))
-    return table.set_axis(columns["names"], axis=1)

@@ -12,7 +12,7 @@ from ax.generators.torch.botorch_modular.surrogate import SurrogateSpec
 from ax.generators.torch.botorch_modular.utils import ModelConfig
 
 from botorch_mvr import GapWeightedVariance, ScreeningGP, SparseGP
-from botorch_mvr.ax import best_parameters, sbpe_strategy, sparse_gp_strategy
+from botorch_mvr.ax import RegretBoundStopping, best_parameters, sbpe_strategy, sparse_gp_strategy
 from tests.ax import SQUARE, client_for, hill, play
 from tests.ax.test_modular import plain
 
@@ -53,6 +53,13 @@ def test_without_rounds_trials_come_as_they_are_asked_for_until_the_budget_ends(
     assert hill(best_parameters(client)) > -0.02
     with pytest.raises(OptimizationComplete):
         client.get_next_trials(1)
+
+
+def test_without_rounds_the_stopping_rule_does_not_wait_for_running_trials():
+    strategy = sbpe_strategy(budget=60)
+    client = client_for(strategy)
+    play(client, 15), play(client, 20), client.get_next_trials(1)
+    assert RegretBoundStopping(strategy, 0.5).should_stop_optimization(client._experiment)[0]
 
 
 def test_an_experiment_of_format_1_goes_on_in_mid_round():

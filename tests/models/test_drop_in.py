@@ -73,6 +73,20 @@ def test_a_state_from_the_first_release_loads(rule):
     torch.testing.assert_close(moments(model), moments(SparseGP(X, Y, inducing_points=Z)))
 
 
+@pytest.mark.parametrize("rule", [None, 12, AT])
+def test_a_pickle_from_the_first_release_loads(rule):
+    model = SparseGP(X, Y, inducing_points=rule)
+    expected, state = moments(model), dict(vars(model))
+    old = {"_inducing_rule": torch.tensor(state["_rule"]), "_inducing_checksum": torch.tensor(1)}
+    state["_buffers"] = {"_inducing_points": model.inducing_points, **old}
+    for name in ("_rule", "_own_rule", "_chosen_for", "_blocks", "_built_from"):
+        del state[name]
+    loaded = SparseGP.__new__(SparseGP)
+    loaded.__setstate__(state | {"_non_persistent_buffers_set": set()})
+    torch.testing.assert_close(moments(loaded), expected)
+    assert zoo.fit(loaded).state_dict().keys() == model.state_dict().keys()
+
+
 def test_axs_posterior_derivative_works_or_says_why_not():
     ours, theirs = (posterior_derivative(kind(X, Y), AT) for kind in (SparseGP, SingleTaskGP))
     torch.testing.assert_close((ours.mean, ours.variance), (theirs.mean, theirs.variance))
