@@ -33,7 +33,7 @@ class LoopAdapter(TorchAdapter):
 
     def __getattr__(self, name: str) -> Any:
         """Fit on first use: whenever Ax saves a strategy, it looks whether there is an adapter."""
-        if name.startswith("__") or (experiment := vars(self).pop("_unfitted", None)) is None:
+        if name.startswith("__") or (experiment := self.__dict__.pop("_unfitted", None)) is None:
             raise AttributeError(name)
         surrogate = SurrogateSpec(model_configs=[ModelConfig(botorch_model_class=ScreeningGP)])
         super().__init__(

@@ -120,8 +120,8 @@ def test_a_users_own_training_loop_does_as_well_as_with_the_exact_gp(inducing_po
 
 
 def test_proved_bounds_do_not_use_points_that_outcomes_chose():
-    X, Y = zoo.data(400, 2)
-    stated, at = Assumptions(zoo.matern(0.3, None), 3, 0.1), zoo.rand(20, 2, seed=1)
+    X, Y = zoo.data(700, 2)
+    stated, at = Assumptions(zoo.matern(0.05, None), 3, 0.1), zoo.rand(20, 2, seed=1)
     models = [
         SparseGP(X, y, torch.full_like(Y, 0.01), None, deepcopy(stated.kernel), None, None)
         for y in (Y, Y.roll(1, 0))
