@@ -136,7 +136,7 @@ def report(results):
         table[table.index.isin(problems.TUNED)],
         table[table.index.isin(problems.HELD_OUT)],
     )
-    header("Measure", "All", "Tuned on", "Sharded out")
+    header("Measure", "All", "Tuned on", "Held out")
     for name in table.columns[:5]:
         row(name, *(f"{np.exp(np.log(part[name]).mean()):.2f}×" for part in parts))
     for name in table.columns[6:]:

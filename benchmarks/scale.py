@@ -1,6 +1,7 @@
 """Time and peak memory as rows, batches and campaigns grow. Each row is a fresh process."""
 
 import argparse
+from itertools import product
 from unittest.mock import patch
 
 import numpy as np
@@ -27,12 +28,12 @@ def noisy(X, noise):
     return objective(X) + noise * torch.randn(len(X), dtype=X.dtype)
 
 
-def fit(n):
+def fit(n, points):
     X = pool(n)
     Y = noisy(X, 0.1)[:, None]
 
     def work():
-        model = SparseGP(X, Y, inducing_points=512)
+        model = SparseGP(X, Y, inducing_points=points)
         fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
         return model.posterior(pool(2000, 1)).mean[:, 0]
 
@@ -77,9 +78,9 @@ def main():
     parser.add_argument("--seeds", type=int, default=12)
     args = parser.parse_args()
     if "rows" in args.parts:
-        header("Rows", "Build, fit, predict", "Memory", "RMSE")
-        for n in (100_000, 300_000, 1_000_000):
-            row(*in_fresh_process(fit, n))
+        header("Inducing points", "Rows", "Build, fit, predict", "Memory", "RMSE")
+        for points, n in product((None, 512), (100_000, 1_000_000)):
+            row(points or "automatic", *in_fresh_process(fit, n, points))
     if "batches" in args.parts:
         header("Pool", "Picks", "Time", "Memory")
         for case in ((100, 10), (100, 20_000), (1_000_000, 1000), (20_000, 6144), (20_000, 20_000)):
