@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from botorch_mvr.models.kernels import as_kernel
-from botorch_mvr.numerics.kernels import Matern
+from botorch_mvr.numerics.additive import WithEffects
+from botorch_mvr.numerics.kernels import Matern, stretch
 from botorch_mvr.numerics.marginal_likelihood import log_marginal_likelihood
 from tests import oracle, zoo
 
@@ -45,7 +46,8 @@ def test_gradients_match_finite_differences(nu):
 def test_level_codes_equal_one_hot_columns():
     codes = torch.randint(5, (30, 1))
     X = torch.cat([zoo.rand(30, 1), codes], -1)
-    kernel = Matern(2.5, X.new_tensor([[0.3, 0.8]]), X.new_ones(()), categorical=1)
+    joint, step = Matern(2.5, X.new_tensor([[0.3]]), X.new_ones(())), (stretch(2.5) / 0.8) ** 2
+    kernel = WithEffects(joint, X.new_tensor([step]), X.new_zeros(1, 1), X.new_zeros(1))
     one_hot = torch.cat([X[:, :1], torch.eye(5).double()[codes[:, 0]] / 2**0.5], -1)
     expected = oracle.dense(zoo.matern([0.3] + [0.8] * 5, ard_num_dims=6), one_hot)
     torch.testing.assert_close(kernel.cross(kernel.embed(X), kernel.embed(X)), expected)
