@@ -97,9 +97,9 @@ class SBPENode(ExternalGenerationNode):
             loop = self.follower(experiment).loop
         except AxError:  # A strategy that no longer suits its experiment can still be saved.
             return None
-        if not len(loop.ledger.measured):
-            return None
         now = loop.ledger
+        if not len(now.measured):
+            return None
         if self._adapter is None or not np.array_equal(self._adapter[0].values, now.values, True):
             self._adapter = now, LoopAdapter(experiment, loop, self._translation)
         return self._adapter[1]

@@ -39,10 +39,11 @@ def is_blank_plate(campaign: Campaign, path: Path) -> bool:
             parts = " ".join(book.namelist()).lower()
         if cells.attrs["sheet"] or "comments" in parts or "drawing" in parts:
             return False
+    history = campaign.history
     # Later rounds change these marks.
-    marks = [c for c in cells if cells[c].iloc[0] == REPEATS and REPEATS not in campaign.history]
+    marks = [c for c in cells if cells[c].iloc[0] == REPEATS and REPEATS not in history]
     if not all(cells[c].iloc[1:].str.fullmatch(r"(run \d+ of \d+)?").all() for c in marks):
         return False
-    plate = campaign.history.iloc[ids, :-2].assign(**{campaign.target: float("nan")})
+    plate = history.iloc[ids, :-2].assign(**{campaign.target: float("nan")})
     written = cells_in(path, as_bytes(plate, path.name), None, "run_id")
     return bool(cells.drop(columns=marks).to_numpy().tolist() == written.to_numpy().tolist())

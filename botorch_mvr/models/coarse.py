@@ -41,7 +41,7 @@ def prefer_coarse_if_better(model: Any, coarse: Any, fit: Callable[[Any], object
 
 
 def _data(model: Any, rows: Tensor) -> Observations:
-    return model.observations(model.as_trained(model.raw_inputs), model.train_targets)[rows]
+    return model.training_observations()[rows]
 
 
 @torch.no_grad()

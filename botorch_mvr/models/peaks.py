@@ -107,9 +107,7 @@ class _Trial:
         return room
 
     def _problem(self) -> tuple[Any, Any]:
-        model = self._model
-        data = model.observations(model.as_trained(model.raw_inputs), model.train_targets)
-        return as_kernel(model.covar_module), data
+        return as_kernel(self._model.covar_module), self._model.training_observations()
 
     @torch.no_grad()
     def leave_one_out(self) -> tuple[Tensor, Tensor]:

@@ -187,7 +187,7 @@ class SparseGP(WithInducingPoints):
         elif self._allocator is not None:
             Z = chooser.allocate(self._allocator, X, self._rule)
         elif self._rule == AUTOMATIC:
-            data = self.observations(self.as_trained(X), self.train_targets)
+            data = self.training_observations()
             Z = automatic.choose(chooser, X, data, from_outcomes)
         else:
             Z = chooser.extend(none, X, self._rule, self._rule, 0.0)
@@ -390,6 +390,10 @@ class SparseGP(WithInducingPoints):
         zeros = y.new_zeros(X.shape[:-1])
         noise = self.likelihood.forward(zeros, X, **known).variance
         return Observations(X, y, noise if self.training else noise.detach())
+
+    def training_observations(self) -> Observations:
+        """Return the training data as `observations` does."""
+        return self.observations(self.as_trained(self.raw_inputs), self.train_targets)
 
     def blocks(self, X: Tensor, targets: Tensor) -> Blocks:
         """Return the blocks that the likelihood of these data is estimated from."""

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -95,10 +95,6 @@ class Source(ABC):
         ends = np.vstack(self.slices.each(_limits, [span.start for span in self.spans]))
         return ends.min(0), ends.max(0)
 
-    def levels(self, column: int) -> Array:
-        """Return a column's distinct values, in ascending order."""
-        return np.unique(np.concatenate(self.slices.each(partial(_levels, column))))
-
 
 def _limits(source: Source, offset: int) -> Array:
     ends = []
@@ -109,10 +105,6 @@ def _limits(source: Source, offset: int) -> Array:
         ends += [end.reshape(-1, slab.shape[1]) for end in (wide.min(0), wide.max(0))]
     every = np.vstack(ends)
     return np.stack([every.min(0), every.max(0)]).astype(np.float64)
-
-
-def _levels(column: int, source: Source) -> Array:
-    return np.unique(np.concatenate([np.unique(slab[:, column]) for _, slab in source.slabs()]))
 
 
 def gathered(array: Array, rows: Rows) -> Array:

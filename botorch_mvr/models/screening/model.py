@@ -19,7 +19,7 @@ from gpytorch.priors import LogNormalPrior, NormalPrior
 from torch import Tensor
 
 from ... import checks
-from ...runs.readings import LEAST_NOISE, Readings
+from ...runs.readings import Readings
 from ...space.index import first_copies
 from ...space.scales import Scales
 from .. import fitter
@@ -109,7 +109,7 @@ class ScreeningGP(SingleTaskGP):
             return _fit_fallback(mll, **options)
         mll.train()
         X, learned = self.train_inputs[0], isinstance(self.likelihood, GaussianLikelihood)
-        known = None if learned else self.likelihood.noise.double().cpu().numpy().clip(LEAST_NOISE)
+        known = None if learned else self.likelihood.noise.double().cpu().numpy()
         rows = first_copies(X.detach().cpu().numpy())
         readings = Readings.merge(rows, self.train_targets.double().cpu().numpy(), known)
         mean, noise = fitter.fit(
