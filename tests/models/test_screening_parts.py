@@ -60,10 +60,10 @@ def test_the_kernel_is_its_formula_and_selection_on_it_is_exact(shape, small_tie
     kernel, X = shaken(*shape), points(400, *shape)
     with torch.no_grad():
         K, fused = formula(kernel, X), kernel.fused()
-        torch.testing.assert_close(oracle.dense(kernel, X), K)
-        torch.testing.assert_close(kernel(X, diag=True), K.diagonal())
+        torch.testing.assert_close(oracle.dense(kernel, X), K, atol=1e-10, rtol=0)
+        torch.testing.assert_close(kernel(X, diag=True), K.diagonal(), atol=1e-10, rtol=0)
         batched = oracle.dense(kernel, X[:6].reshape(2, 3, -1), X[:9])
-        torch.testing.assert_close(batched.reshape(6, 9), K[:6, :9])
+        torch.testing.assert_close(batched.reshape(6, 9), K[:6, :9], atol=1e-10, rtol=0)
         picks = select(Covariance(fused), Candidates.with_noise(X, fused, 0.01), 150, np.ones(400))
     assert picks.tolist() == oracle.greedy(K, 0.01, 150)
 
