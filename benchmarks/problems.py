@@ -17,7 +17,7 @@ from botorch_mvr.tables.replay import MeasuredTable
 POOL = 5000
 SAMPLED = 10_000
 
-# File, target, and the sign that makes larger better.
+# File, target, the sign that makes larger better, and then any other outcomes.
 FILES = {
     "buchwald_hartwig": ("buchwald_hartwig.csv", "yield_pct", 1),
     "suzuki_miyaura": ("suzuki_miyaura.csv", "yield_pct", 1),
@@ -27,19 +27,41 @@ FILES = {
     "perovskite": ("as_saved/Perovskite_dataset.csv", "Instability index", -1),
     "enamine": ("enamine50k_docking.csv.gz", "docking_score", -1),
     "protein_casp": ("protein_casp.csv.gz", "rmsd", -1),
+    "amidation": ("amidation.csv", "yield", 1),
+    "ni_borylation": ("ni_borylation.csv", "yield", 1),
+    "buchwald_by_halide": ("buchwald_by_halide.csv", "yield", 1),
+    "nanomole_cn": ("nanomole_cn.csv", "area_count", 1),
+    "oer_3496": ("oer_3496.csv", "overpotential", -1),
+    "oer_3851": ("oer_3851.csv", "overpotential", -1),
+    "oer_4098": ("oer_4098.csv", "overpotential", -1),
+    "opv_pce10": ("opv_pce10.csv", "degradation", -1),
+    "hplc": ("hplc.csv.gz", "peak_area", 1),
+    "phoq": ("phoq.csv.gz", "fitness", 1),
+    "trpb3i": ("trpb3i.csv", "fitness", 1),
+    "eqfp611": ("eqfp611.csv.gz", "fitness", 1),
+    "tetr_sites": ("tetr_sites.csv.gz", "fitness", 1),
+    "gut_butyrate": ("gut_butyrate.csv", "fitness", 1),
+    "lipophilicity": ("lipophilicity.csv.gz", "logD", 1),
+    "dye_lasers": ("dye_lasers.csv.gz", "peak_score", 1, "spectral_overlap", "fluo_rate"),
+    "minerva_i": ("minerva_suzuki_i.csv.gz", "yield", 1, "turnover"),
+    "pd_sulfonamide": ("pd_sulfonamide.csv", "yield", 1, "selectivity"),
+    "nmt_sw": ("nmt_sw.csv", "bleu", 1, "decode_time"),
+    "wreos_alloys": ("wreos_alloys.csv", "H1000_HV", 1, "H25_HV", "pileup_um"),
+    "cr6261": ("cr6261.csv", "h9", 1, "h1"),
 }
+MOLECULES = ("enamine", "lipophilicity")
 
 
 @cache
 def real(folder: Path, name: str) -> MeasuredTable:
-    file, target, sign = FILES[name]
+    file, target, sign, *others = FILES[name]
     table, _ = read_measured(
-        folder / file, target, Choices(levels=["smiles"] * (name == "enamine"))
+        folder / file, target, Choices(ignore=others, levels=["smiles"] * (name in MOLECULES))
     )
     y = sign * table.pop(target)
     if name in ("enamine", "protein_casp"):
         table = table.drop_duplicates().sample(SAMPLED, random_state=0)
-    if name == "enamine":
+    if name in MOLECULES:
         table = character_components(table["smiles"].astype(str))
     return MeasuredTable(table.assign(y=y), "y")
 
@@ -108,6 +130,10 @@ class Problem:
         return MeasuredTable(pd.DataFrame(X).add_prefix("x").assign(y=self.bend(y)), "y")
 
 
+def steepened(y):
+    return np.exp(1.5 * y)
+
+
 def moved(function, d, low, high):
     return function(d, bounds=[(low, high)] * d)
 
@@ -121,11 +147,25 @@ TUNED = {
     "gb1_noisy": Problem("gb1", 96, 3, 0.2),
     "crossed_barrel": Problem("crossed_barrel", 16, 4),
     "agnp": Problem("agnp", 16, 3),
+    "amidation": Problem("amidation", 16, 4),
+    "amidation_large": Problem("amidation", 48, 4),
+    "ni_borylation": Problem("ni_borylation", 16, 4),
+    "buchwald_by_halide": Problem("buchwald_by_halide", 8, 5),
+    "nanomole_cn": Problem("nanomole_cn", 16, 4),
+    "oer_3496": Problem("oer_3496", 24, 4),
+    "oer_3851": Problem("oer_3851", 12, 4),
+    "opv_pce10": Problem("opv_pce10", 12, 4),
+    "hplc": Problem("hplc", 16, 4),
+    "phoq": Problem("phoq", 96, 3),
+    "trpb3i": Problem("trpb3i", 48, 4),
+    "dye_lasers": Problem("dye_lasers", 16, 4),
+    "minerva_i": Problem("minerva_i", 24, 3, 0.1),
+    "pd_sulfonamide": Problem("pd_sulfonamide", 12, 4),
     "branin": Problem(tf.Branin(), 16, 3, 0.1),
     "hartmann6": Problem(tf.Hartmann(6), 48, 4, 0.2),
     "hartmann6_outliers": Problem(tf.Hartmann(6), 24, 6, 0.2, tail=2.5),
     "hartmann3_loud": Problem(tf.Hartmann(3), 32, 6, 1.0),
-    "hartmann4_upper_tail": Problem(tf.Hartmann(4), 24, 4, 0.1, bend=lambda y: np.exp(1.5 * y)),
+    "hartmann4_upper_tail": Problem(tf.Hartmann(4), 24, 4, 0.1, bend=steepened),
     "levy4_turned": Problem(tf.Levy(4), 24, 4, 0.1, turned=True),
     "ackley4": Problem(moved(tf.Ackley, 4, -10, 30), 16, 8, 0.2),
     "michalewicz4": Problem(tf.Michalewicz(4), 48, 4, 0.1),
@@ -140,6 +180,14 @@ HELD_OUT = {
     "enamine_noisy": Problem("enamine", 48, 3, 0.3),
     "protein_casp": Problem("protein_casp", 64, 3),
     "protein_casp_noisy": Problem("protein_casp", 32, 4, 0.2),
+    "oer_4098": Problem("oer_4098", 16, 4),
+    "eqfp611": Problem("eqfp611", 24, 4),
+    "tetr_sites": Problem("tetr_sites", 48, 4),
+    "gut_butyrate": Problem("gut_butyrate", 16, 4),
+    "lipophilicity": Problem("lipophilicity", 24, 4),
+    "nmt_sw": Problem("nmt_sw", 8, 5),
+    "wreos_alloys": Problem("wreos_alloys", 12, 4),
+    "cr6261": Problem("cr6261", 12, 4),
     "styblinski_tang5": Problem(tf.StyblinskiTang(5), 32, 4, 0.2),
     "rastrigin3_outliers": Problem(moved(tf.Rastrigin, 3, -2, 4), 48, 4, 0.1, tail=3),
     "griewank6_turned_loud": Problem(moved(tf.Griewank, 6, -200, 500), 24, 5, 0.7, turned=True),
@@ -150,3 +198,10 @@ HELD_OUT = {
 }
 
 SUITE = TUNED | HELD_OUT
+REAL = [name for name, problem in SUITE.items() if isinstance(problem.source, str)]
+KINDS = {"Real table": REAL, "Test function": [name for name in SUITE if name not in REAL]}
+PARTS = {
+    f"{kind}s, {part}": [name for name in names if name in among]
+    for kind, names in KINDS.items()
+    for part, among in (("tuned on", TUNED), ("held out", HELD_OUT))
+}

@@ -1,4 +1,4 @@
-"""Our default against the stored rivals: final regret, cumulative regret, and the stop signal.
+"""Our default against the stored rivals: final regret and cumulative regret.
 
 Regret and bounds are shares of (best - pool mean). A rival gets the better of its recommendations.
 """
@@ -11,39 +11,18 @@ import numpy as np
 import pandas as pd
 import torch
 
-from botorch_mvr import Campaign
 from botorch_mvr.loop.modes import Proposal
 from botorch_mvr.loop.planner import Planner
 from botorch_mvr.numerics.linalg import cholesky
 
 from . import problems, stored
+from .campaigns import campaign, finals, measure
 from .harness import header, mean_and_error, row
 from .rivals import best_of_each
 
 FLOOR, DRAWN = 0.001, 1500
 RIVALS = ["random", "thompson", "qlognei", "baybe"]
-
-
-def campaign(problem, instance, seed):
-    size, truth, rng = problem.batch_size, instance.table.truth, np.random.default_rng([seed, 2])
-    lab = Campaign(
-        instance.table.candidates, "y", budget=size * problem.rounds, batch_size=size, seed=seed
-    )
-    span, held, survived = truth.max() - truth.mean(), True, True
-    while not lab.done:
-        plate = lab.ask()
-        lab.tell(plate.assign(y=instance.measure(plate["candidate"].to_numpy(), rng)))
-        best = lab.best()
-        held &= truth.max() - truth[best.index] <= best.regret_bound
-        survived &= truth[lab.loop.survivors()].max() == truth.max()
-    return {
-        "regret": instance.regret([best.index]),
-        "cumulative": instance.regret(lab.loop.ledger.rows),
-        "held": held,
-        "survived": survived,
-        "covered": best.lower <= truth[best.index] <= best.upper,
-        "bound": best.regret_bound / span,
-    }
+FIRST_RELEASE = "botorch_mvr 0.1.0"
 
 
 def thompson_on_our_model(problem, instance, seed):
@@ -66,24 +45,6 @@ def thompson_on_our_model(problem, instance, seed):
         return campaign(problem, instance, seed)
 
 
-def measure(folder, file, seeds):
-    """Run what the file lacks, saving after each problem."""
-    results = pd.read_csv(file) if file.exists() else pd.DataFrame(columns=["problem", "method"])
-    for method, count in zip((campaign, thompson_on_our_model), seeds, strict=True):
-        for name, problem in problems.SUITE.items():
-            if (
-                count
-                and not (
-                    (results["problem"] == name) & (results["method"] == method.__name__)
-                ).any()
-            ):
-                numbers = range(stored.FIRST_SEED, stored.FIRST_SEED + count)
-                new = pd.DataFrame(method(problem, problem.instance(folder, s), s) for s in numbers)
-                results = pd.concat([results, new.assign(problem=name, method=method.__name__)])
-                results.to_csv(file, index=False)
-    return pd.read_csv(file)
-
-
 def answers(rivals, columns):
     """Return each rival's regrets under the recommendation that suits it best."""
     return {
@@ -93,70 +54,61 @@ def answers(rivals, columns):
     }
 
 
+def geometric(ratios):
+    return f"{np.exp(np.log(ratios).mean()):.2f}×" if ratios.notna().any() else ""
+
+
 def report(results):
-    header(
-        "Problem",
-        "Ours",
-        "Random",
-        "Thompson",
-        "qLogNEI",
-        "BayBE",
-        "Thompson, our model",
-        "Bound true",
-        "Median bound",
-    )
-    figures = {}
-    for name, runs in results.groupby("problem", sort=False):
-        ours, ablated = (runs[runs["method"] == m] for m in ("campaign", "thompson_on_our_model"))
-        rivals = stored.read().query("problem == @name")
-        theirs, regret = answers(rivals, stored.ANSWERS[:2]), ours["regret"].mean() + FLOOR
-        cells = [ours["regret"], *(theirs.get(rival, []) for rival in RIVALS), ablated["regret"]]
-        shown = (mean_and_error(cell) if len(cell) > 1 else "" for cell in cells)
-        row(name, *shown, f"{ours['held'].mean():.0%}", f"{ours['bound'].median():.2f}")
-        thompson, generous = theirs["thompson"], answers(rivals, stored.ANSWERS)
-        figures[name] = {
-            "Regret over the best rival's": regret / (min(map(np.mean, theirs.values())) + FLOOR),
-            "The same if rivals may name their best reading": regret
-            / (min(map(np.mean, generous.values())) + FLOOR),
-            "Regret over Thompson sampling's": regret / (thompson.mean() + FLOOR),
-            "Regret over that of Thompson sampling on our model": regret
-            / (ablated["regret"].mean() + FLOOR),
-            "Cumulative regret over Thompson sampling's": ours["cumulative"].mean()
-            / rivals.query("rival == 'thompson'")["cumulative"].mean(),
-            "errors behind": (ours["regret"].mean() - thompson.mean())
-            / max(np.hypot(ours["regret"].sem(), thompson.sem()), 1e-9),
-            "Bound true after every round": ours["held"].mean(),
-            "The best survived every round": ours["survived"].mean(),
-            "Final interval true": ours["covered"].mean(),
-            "Problems with a median final bound under 0.5": float(ours["bound"].median() < 0.5),
-        }
+    figures, everyone = {}, stored.read()
+    for kind, names in problems.KINDS.items():
+        header(
+            kind, "Ours", "0.1.0", "Random", "Thompson", "qLogNEI", "BayBE", "Thompson, our model"
+        )
+        for name in names:
+            runs, rivals = (t[t["problem"] == name] for t in (results, everyone))
+            ours, ablated = (runs[runs["method"] == m] for m in ("default", "thompson"))
+            theirs, generous = answers(rivals, stored.ANSWERS[:2]), answers(rivals, stored.ANSWERS)
+            first = rivals["measured"][rivals["rival"] == FIRST_RELEASE]
+            cells = [ours["regret"], first, *(theirs.get(r, []) for r in RIVALS), ablated["regret"]]
+            row(name, *(mean_and_error(cell) if len(cell) > 1 else "" for cell in cells))
+            others = {
+                "Regret over the best rival's": min(map(np.mean, theirs.values())),
+                "The same if rivals may name their best reading": min(
+                    map(np.mean, generous.values())
+                ),
+                "Regret over Thompson sampling's": theirs["thompson"].mean(),
+                "Regret over that of Thompson sampling on our model": ablated["regret"].mean(),
+                "Regret over version 0.1.0's": first.mean(),
+            }
+            figures[name] = (ours["regret"].mean() + FLOOR) / (pd.Series(others) + FLOOR)
+            figures[name]["Cumulative regret over Thompson sampling's"] = (
+                ours["cumulative"].mean() / rivals.query("rival == 'thompson'")["cumulative"].mean()
+            )
+            rival = min(theirs.values(), key=np.mean)
+            error = max(np.hypot(ours["regret"].sem(), rival.sem()), 1e-9)
+            figures[name]["behind"] = (ours["regret"].mean() - rival.mean()) / error
     table = pd.DataFrame(figures).T
-    parts = (
-        table,
-        table[table.index.isin(problems.TUNED)],
-        table[table.index.isin(problems.HELD_OUT)],
-    )
-    header("Measure", "All", "Tuned on", "Held out")
-    for name in table.columns[:5]:
-        row(name, *(f"{np.exp(np.log(part[name]).mean()):.2f}×" for part in parts))
-    for name in table.columns[6:]:
-        row(name, *(f"{part[name].mean():.1%}" for part in parts))
-    header("Behind Thompson sampling", "Regret over its", "Standard errors")
-    for name, behind in table[table.iloc[:, 2] > 1].iterrows():
-        row(name, f"{behind.iloc[2]:.2f}×", f"{behind['errors behind']:.1f}")
+    header("Measure", *problems.PARTS)
+    for name in table.columns[:-1]:
+        row(name, *(geometric(table[name][part]) for part in problems.PARTS.values()))
+    header("Behind the best rival", "Regret over its", "Standard errors")
+    for name, behind in table[table["behind"] > 1].iterrows():
+        row(name, f"{behind.iloc[0]:.2f}×", f"{behind['behind']:.1f}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with the real tables")
-    parser.add_argument(
-        "out", type=Path, help="a CSV file for our campaigns; a run resumes from it"
-    )
+    parser.add_argument("out", type=Path, help="a JSON Lines file; a run resumes from it")
     parser.add_argument(
         "--seeds", type=int, nargs=2, default=[30, 10], metavar=("OURS", "ABLATION")
     )
     args = parser.parse_args()
-    report(measure(args.data, args.out, args.seeds))
+    methods = zip(
+        ("default", "thompson"), (campaign, thompson_on_our_model), args.seeds, strict=True
+    )
+    jobs = [(*problem, *method) for method in methods for problem in problems.SUITE.items()]
+    report(finals(measure(args.data, args.out, jobs)))
 
 
 if __name__ == "__main__":

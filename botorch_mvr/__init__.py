@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .models import ScreeningGP, SparseGP
     from .optim import select_batch
     from .pools import DiskPool
+    from .runs.outcome import Outcome
     from .tables import Campaign, Checkpoint
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "DiskPool",
     "GapWeightedVariance",
     "MaxVarianceReduction",
+    "Outcome",
     "Range",
     "ScreeningGP",
     "SparseGP",
@@ -37,6 +39,7 @@ _HOMES = {
     "DiskPool": "pools",
     "GapWeightedVariance": "acquisition",
     "MaxVarianceReduction": "acquisition",
+    "Outcome": "runs.outcome",
     "Range": "loop",
     "SBPE": "loop",
     "ScreeningGP": "models",

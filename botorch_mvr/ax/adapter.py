@@ -21,8 +21,8 @@ from .space import Translation
 
 
 def variance_of(lower: Any, upper: Any) -> Any:
-    """Return the variance for which one of the loop's intervals is ±2 standard deviations."""
-    return ((upper - lower) / 4) ** 2
+    """Return the variance for which one of the loop's intervals is a Gaussian's of 95%."""
+    return ((upper - lower) / 3.92) ** 2
 
 
 class LoopAdapter(TorchAdapter):

@@ -10,7 +10,7 @@ from ax.generation_strategy.generation_strategy import GenerationStrategy
 from ax.global_stopping.strategies.base import BaseGlobalStoppingStrategy
 from ax.service.utils.best_point_mixin import BestPointMixin
 
-from ..loop import SBPE, Best
+from ..loop import SBPE, Best, Outlook, Suspect
 from .adapter import variance_of
 from .modular import SupportedMinTrials
 from .node import SBPENode
@@ -25,7 +25,7 @@ class BestParameters(dict[str, Any]):
         super().__init__(parameters)
         self.mean, self.lower, self.upper = best.mean, best.lower, best.upper
         self.regret_bound, self.basis, self.note = best.regret_bound, best.basis, best.note
-        self.trial_index = trial_index
+        self.level, self.trial_index = best.level, trial_index
 
 
 def best_parameters(client: Client) -> BestParameters:
@@ -34,6 +34,27 @@ def best_parameters(client: Client) -> BestParameters:
     It works under any strategy; ``regret_bound`` is finite only under `sbpe_strategy`.
     """
     return _best(client._experiment, client._maybe_generation_strategy)
+
+
+def outlook(client: Client, by: float = 0.0) -> Outlook:
+    """Return what one more round of `sbpe_strategy` would bring."""
+    return _follower(client).loop.outlook(by)
+
+
+def suspects(client: Client) -> dict[int, Suspect]:
+    """Return the results that look wrong to `sbpe_strategy`, by trial index."""
+    follower = _follower(client)
+    trials = {run: int(key.partition("/")[0]) for key, run in follower.runs.items()}
+    return {trials[suspect.run_id]: suspect for suspect in follower.loop.suspects()}
+
+
+def _follower(client: Client) -> Follower:
+    if (node := _node(client._maybe_generation_strategy)) is None:
+        raise UserInputError("This needs a strategy from sbpe_strategy.")
+    follower = node.follower(client._experiment)
+    if not len(follower.loop.ledger.measured):
+        raise DataRequiredError("No completed trial has a result yet.")
+    return follower
 
 
 def _node(strategy: GenerationStrategy | None) -> SBPENode | None:

@@ -19,6 +19,7 @@ from ..loop import SBPE, state
 from ..loop.modes import Proposal
 from ..numerics.picks import Rows
 from ..runs.migration import from_format_1
+from ..runs.outcome import Outcome
 from ..runs.table import RunTable
 from .adapter import LoopAdapter
 from .space import Translation
@@ -44,6 +45,7 @@ def sbpe_strategy(
     candidates: pd.DataFrame | None = None,
     covar_module: "Kernel | None" = None,
     assumptions: "Assumptions | None" = None,
+    range: tuple[float | None, float | None] | None = None,
 ) -> GenerationStrategy:
     """Return a strategy for ``Client.set_generation_strategy`` that runs `SBPE`.
 
@@ -63,6 +65,7 @@ def sbpe_strategy(
         "tolerance": tolerance,
         "covar_module": covar_module,
         "assumptions": assumptions,
+        "range": Outcome("the objective", range=range).range,
     }
     rows = None if candidates is None else candidates.to_dict("list")
     return GenerationStrategy(nodes=[SBPENode(options, rows)], name="S-BPE")

@@ -53,6 +53,7 @@ for _command in (
     lab.ask,
     lab.tell,
     lab.status,
+    lab.predict,
     lab.plot,
     lab.add,
     lab.exclude,

@@ -84,7 +84,7 @@ def tell(
     from ..files.results import read_plate, refuse_changed
     from ..files.sheet import Sheet
     from ..runs.table import ConflictingResultError
-    from ..tables import Campaign
+    from ..tables import Campaign, summary
     from ..tables.conditions import ChangedConditionsError
 
     with Campaign.edit(state) as campaign:
@@ -115,6 +115,7 @@ def tell(
             else f"Pending: {missing}."
         ),
         *cells.notes,
+        *summary.named(told.suspects),
     )
 
 
@@ -167,35 +168,57 @@ def budget(state: State, runs: Annotated[int, typer.Argument(help="The new total
 
 
 def status(
-    state: State, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
+    state: State,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    by: Annotated[
+        float, typer.Option(min=0, help="The least improvement that is worth another round.")
+    ] = 0.0,
 ) -> None:
-    """Show the counts, the best candidate so far, its regret bound and the leaders."""
+    """Show the best so far, whether another round is worth it, and what looks wrong."""
     from ..tables import Campaign, summary
 
     campaign = Campaign.load(state)
     if as_json:
-        facts = summary.facts(campaign).items()  # JSON has no infinity.
-        typer.echo(
-            json.dumps(
-                {k: None if v in (math.inf, -math.inf) else v for k, v in facts},
-                indent=2,
-                default=str,
-            )
-        )
+        text = json.dumps(summary.facts(campaign, by), default=str)
+        typer.echo(json.dumps(json.loads(text, parse_constant=lambda _: None), indent=2))  # No inf.
         return
-    typer.echo("\n".join(summary.sentences(campaign)))
+    typer.echo("\n".join(summary.sentences(campaign, by)))
     if len(campaign.loop.ledger.measured):
         typer.echo("\n" + summary.written(summary.leaders(campaign)).to_string(index=False))
 
 
-def history(state: State, out: options.Out = None) -> None:
-    """Write every run with its round, status and result."""
+def predict(state: State, out: options.Out = None) -> None:
+    """Write every candidate with its estimate and interval."""
     from ..files.writing import check_free
     from ..tables import Campaign
 
     if out:
         check_free(out, lambda _: False, "empty")
-    _write(Campaign.load(state).history, out)
+    campaign = Campaign.load(state)
+    if not len(campaign.loop.ledger.measured):
+        raise ValueError("No run has a result yet, so there is nothing to predict from.")
+    table, level = campaign.predict(), campaign.best().level
+    _write(table.replace([math.inf, -math.inf], math.nan), out)
+    say(
+        f"Estimates of {campaign.target} for {counted(len(table), 'candidate')}, "
+        + (f"with {100 * level:g}% intervals." if level else "with no ground for intervals yet.")
+    )
+
+
+def history(state: State, out: options.Out = None) -> None:
+    """Write every run with its round, status and result."""
+    import pandas as pd
+
+    from ..files.writing import check_free
+    from ..tables import Campaign
+
+    if out:
+        check_free(out, lambda _: False, "empty")
+    campaign = Campaign.load(state)
+    table, ledger = campaign.history, campaign.loop.ledger
+    if ledger.censoring.any():  # As they were written, so that the file can be read again.
+        table[campaign.target] = pd.Series(ledger.readings).map(str, na_action="ignore")
+    _write(table, out)
 
 
 def plot(

@@ -15,6 +15,10 @@ BatchSize = Annotated[
     int | None, typer.Option(min=1, help="Runs in each round. [default: a quarter]")
 ]
 Minimize = Annotated[bool, typer.Option("--minimize", help="Smaller is better.")]
+Range = Annotated[
+    tuple[float, float] | None,
+    typer.Option("--range", metavar="LOW HIGH", help="The possible outcomes; an end may be inf."),
+]
 Seed = Annotated[int, typer.Option(min=0, help="Fixes every random choice.")]
 SheetName = Annotated[str | None, typer.Option("--sheet", help="The workbook's sheet to read.")]
 Noise = Annotated[

@@ -19,7 +19,7 @@ def demo(seed: options.Seed = 0) -> None:
     table = reaction_screen()
     say(f"A simulated reaction screen; each reading has noise of ±{NOISE:g}.")
     say(*(f"  {name}: {describe(column)}" for name, column in table.candidates.items()))
-    _back_test(table, 192, 48, False, seed)
+    _back_test(table, 192, 48, False, seed, (0, 100))
 
 
 def replay(
@@ -28,6 +28,7 @@ def replay(
     budget: options.Budget,
     batch_size: options.BatchSize = None,
     minimize: options.Minimize = False,
+    possible: options.Range = None,
     seed: options.Seed = 0,
     ignore: options.Ignore = None,
     numbers: options.Numbers = None,
@@ -43,16 +44,23 @@ def replay(
         file, target, Choices(ignore or (), numbers or (), levels or ()), sheet
     )
     say(*(f"  {line}" for line in lines))
-    _back_test(MeasuredTable(table, target), budget, batch_size, minimize, seed)
+    _back_test(MeasuredTable(table, target), budget, batch_size, minimize, seed, possible)
 
 
 def _back_test(
-    table: "MeasuredTable", budget: int, batch_size: int | None, minimize: bool, seed: int
+    table: "MeasuredTable",
+    budget: int,
+    batch_size: int | None,
+    minimize: bool,
+    seed: int,
+    possible: tuple[float, float] | None,
 ) -> None:
     from ..tables.replay import replay
     from ..tables.summary import described, number_format
 
-    rounds = replay(table, budget=budget, batch_size=batch_size, minimize=minimize, seed=seed)
+    rounds = replay(
+        table, budget=budget, batch_size=batch_size, minimize=minimize, seed=seed, possible=possible
+    )
     form = number_format(table.truth)
     truth = -table.truth if minimize else table.truth
     best, mean = (f"{v:{form}}" for v in (table.truth[truth.argmax()], table.truth.mean()))

@@ -28,6 +28,7 @@ def init(
     batch_size: options.BatchSize = None,
     rounds: Annotated[int | None, typer.Option(min=1, help="The number of rounds.")] = None,
     minimize: options.Minimize = False,
+    possible: options.Range = None,
     seed: options.Seed = 0,
     unique: Annotated[bool, typer.Option("--unique", help="Run no candidate twice.")] = False,
     tolerance: Annotated[
@@ -52,6 +53,7 @@ def init(
     from ..files.pools import read_pool, stays_on_disk
     from ..files.results import read_runs
     from ..files.sheet import Sheet
+    from ..runs.outcome import Outcome
     from ..tables import Campaign
 
     source = candidates or factors
@@ -75,12 +77,11 @@ def init(
         stated = read_assumptions(assumptions, names)
     campaign = Campaign(
         space,
-        target,
+        Outcome(target, "min" if minimize else "max", range=possible),
         budget=budget,
         batch_size=batch_size,
         rounds=rounds,
         seed=seed,
-        minimize=minimize,
         unique=unique,
         labels=labels,
         tolerance=tolerance,

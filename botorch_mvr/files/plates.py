@@ -44,6 +44,7 @@ def is_blank_plate(campaign: Campaign, path: Path) -> bool:
     marks = [c for c in cells if cells[c].iloc[0] == REPEATS and REPEATS not in history]
     if not all(cells[c].iloc[1:].str.fullmatch(r"(run \d+ of \d+)?").all() for c in marks):
         return False
-    plate = history.iloc[ids, :-2].assign(**{campaign.target: float("nan")})
+    own = 2 + campaign.loop.ledger.censoring.any()
+    plate = history.iloc[ids, :-own].assign(**{campaign.target: float("nan")})
     written = cells_in(path, as_bytes(plate, path.name), None, "run_id")
     return bool(cells.drop(columns=marks).to_numpy().tolist() == written.to_numpy().tolist())

@@ -120,7 +120,7 @@ def already_added(campaign: Campaign, runs: pd.DataFrame) -> NDArray[np.bool_]:
     values = outcomes(runs[campaign.target], runs.index)[1]
     old = ledger[~ledger.asked]
     earlier = view.numbers(view.points(old.rows))
-    left = Counter(zip(earlier.tolist(), map(repr, old.values.tolist()), strict=True))
+    left = Counter(zip(earlier.tolist(), map(repr, old.readings.tolist()), strict=True))
     found = np.zeros(len(runs), bool)
     for i, key in enumerate(zip(rows.tolist(), map(repr, values.tolist()), strict=True)):
         found[i], left[key] = left[key] > 0, left[key] - 1

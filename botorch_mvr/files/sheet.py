@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ..runs.censoring import NOT_DETECTED, SIGN
 from ..tables.encoding import NUMERIC_SHARE
 from ..tables.outcomes import ADVICE, FAILED, PENDING
 from .cells import folded, read_cells
@@ -201,7 +202,8 @@ class Sheet:
 
     def unit(self, name: Any) -> str:
         """Return the unit that a column's numbers are written with, if any."""
-        *_, numbers, _, units = self._as_numbers(name)
+        signed = self._as_numbers(name)[1].str.match(SIGN).any()
+        *_, numbers, _, units = (self._without_signs(name) if signed else self)._as_numbers(name)
         return str(max(units[numbers.notna()].unique(), key=len, default=""))
 
     def levels(self, name: Any, known: Iterable[Any] = ()) -> pd.Series:
@@ -236,15 +238,24 @@ class Sheet:
         return self.column(name).str.casefold().isin(PENDING)
 
     def outcomes(self, name: Any) -> pd.Series:
-        """Return a column of results: numbers, the word failed, or None where it is pending."""
-        words = self.column(name).str.casefold()
+        """Return a column of results: numbers, limits, the word failed, or None if pending."""
+        text = self.column(name)
+        words = text.str.casefold()
         result = words.astype(object).where(words == FAILED, None)
-        given = ~words.isin([*PENDING, FAILED])
+        undetected = text.str.fullmatch(NOT_DETECTED)
+        result[undetected] = "n.d."
+        given = ~words.isin([*PENDING, FAILED]) & ~undetected
         if given.any():
-            result[given] = self.with_cells(self.column(name)[given].to_frame()).numbers(
-                name, f"not a number. {ADVICE}"
-            )
+            bare = self._without_signs(name)[given.to_numpy(bool)]
+            result[given] = bare.numbers(name, f"not a number. {ADVICE}")
+            signs = text[given].str.extract(f"({SIGN})")[0].dropna()
+            result[signs.index] = signs + result[signs.index].map(str).astype("string")
         return result
+
+    def _without_signs(self, name: Any) -> "Sheet":
+        """Return one column with each limit as its number. Other text stays, to be quoted."""
+        bare = self.column(name).str.replace(SIGN + r"(?=\W{0,2}\d)", "", regex=True)
+        return self.with_cells(bare.to_frame())
 
 
 def _parsed(labels: pd.Series) -> tuple[pd.Series, pd.Series, pd.Series]:

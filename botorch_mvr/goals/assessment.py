@@ -10,16 +10,20 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ..models.feasibility import FeasibilityModel
 from ..models.surrogate import Surrogate
 from ..numerics.picks import Floats, Rows, leader
 from ..numerics.streamed import Matrix
 from ..pools.sources import Source
-from .calibration import Calibration
+from .calibration import LEVEL, SINGLE, Calibration
+from .evidence import Estimates, Evidence
+from .outlook import Prospect, improvements
 from .posterior import PoolPosterior
 
-Estimates = tuple[Floats, Floats, Floats]
-
-_SINGLE = 2.0  # Standard deviations for one candidate, where no pool has to be covered.
+_RUNNERS_UP = 16
+_SHORTFALL = (
+    0.6  # Of its interval: the leader will hardly be at its worst as a rival is at its best.
+)
 
 
 @dataclass(frozen=True)
@@ -30,16 +34,20 @@ class Assessment:
         X: ``M x d`` candidates in the user's units.
         features: The same, as the surrogate takes them.
         eligible: The rows that may be recommended.
+        average: The mean estimate over the space.
         locate: Turns the user's points into the surrogate's, and gives their rows or -1.
         scope: What the bound covers, if that needs saying.
     """
 
     surrogate: Surrogate
+    feasibility: FeasibilityModel
+    evidence: Evidence
     X: Source
     features: Matrix
     posterior: PoolPosterior
     eligible: Rows
     calibration: Calibration
+    average: float
     locate: Callable[[Floats], tuple[Tensor, Rows]]
     scope: str
     basis: Literal["model"] = "model"
@@ -49,6 +57,11 @@ class Assessment:
     def note(self) -> str:
         """How the forecasts have fared."""
         return self.calibration.note + (self.scope if self.calibration.passed else "")
+
+    @property
+    def level(self) -> float | None:
+        """The level of the intervals, if there are any."""
+        return LEVEL if self.calibration.varied else None
 
     @cached_property
     def leader(self) -> int:
@@ -62,59 +75,126 @@ class Assessment:
 
     def leading(self, k: int, among: NDArray[np.bool_]) -> Rows:
         """Return the k open rows of the space with the best estimates, the best first."""
-        rows = self.posterior.leading(k + len(self.X) - len(among))[0]
+        penalised = bool(self.evidence.found.penalty.any())
+        rows = self.posterior.leading(k + len(self.X) - len(among), viable=penalised)[0]
         return rows[rows < len(among)][:k]
 
     def at_rows(self, rows: Rows) -> Estimates:
         """Return the estimates at candidates."""
-        return self._as_outcomes(*self.posterior.moments(rows), rows)
+        return self._as_outcomes(*self.posterior.moments(rows), rows, lambda: self.features[rows])
 
     @torch.no_grad()
     def at_points(self, X: Floats) -> Estimates:
         """Return the estimates at any points."""
         at, rows = self.locate(X)
-        return self._as_outcomes(*self.surrogate.predict(at), rows)
+        return self._as_outcomes(*self.surrogate.predict(at), rows, lambda: at)
 
     def _single(self, variance: Floats, rows: Rows) -> Floats:
         """Return the half-width for one candidate that may have been chosen for its luck."""
         doubts, luck = np.zeros(len(rows)), self.surrogate.luck
         read = np.isin(rows, list(luck))
         doubts[read] = [luck[row] for row in rows[read].tolist()]
-        return np.asarray(_SINGLE * self.calibration.sd_inflation * np.sqrt(variance + doubts))
+        return np.asarray(SINGLE * self.calibration.sd_inflation * np.sqrt(variance + doubts))
 
-    def _as_outcomes(self, mean: Floats, variance: Floats, rows: Rows) -> Estimates:
-        reach = np.maximum(self.calibration.width * np.sqrt(variance), self._single(variance, rows))
-        return (
-            self.surrogate.to_outcomes(mean),
-            self.surrogate.to_outcomes(mean - reach),
-            self.surrogate.to_outcomes(mean + reach),
+    def _as_outcomes(
+        self, mean: Floats, variance: Floats, rows: Rows, features: Callable[[], Tensor]
+    ) -> Estimates:
+        reach, evidence = self._single(variance, rows), self.evidence
+        centre, lower, upper = (self.surrogate.to_outcomes(mean + s * reach) for s in (0, -1, 1))
+        lower, upper = lower - evidence.plate_margin, upper + evidence.plate_margin
+        estimates = (
+            centre.clip(*evidence.piles),
+            lower.clip(max=evidence.piles[1]),
+            upper.clip(evidence.piles[0]),
         )
+        if evidence.found.penalty.any():
+            estimates = evidence.with_penalties(estimates, rows, self.feasibility(features()))
+        if not self.calibration.varied:
+            estimates = estimates[0], centre - np.inf, centre + np.inf
+        return estimates
 
     @cached_property
     def _floor(self) -> float:
         """The least that the leader is worth, on the warped scale."""
         leader = np.array([self.leader])
         mean, variance = self.posterior.moments(leader)
-        return (
-            float((mean - self._single(variance, leader))[0])
-            if self.calibration.passed
-            else -np.inf
-        )
+        return float((mean - _SHORTFALL * self._single(variance, leader))[0])
 
     def survivors(self) -> Rows:
         """Return the rows that could beat the leader, and the leader."""
-        rows = self.posterior.reaching(self._floor, self.calibration.width)
-        return rows if self.leader in rows else np.union1d(rows, [self.leader])
+        floor = self._floor if self.calibration.passed else -np.inf
+        width, highest = self.calibration.width, self._rival(self.calibration.width)[0]
+        if len(highest):  # Widen all intervals until this one reaches a lone peak.
+            mean, variance = self.posterior.moments(highest)
+            widths = width * np.geomspace(1, 8, 64)
+            reached = self.surrogate.to_outcomes(mean + widths * np.sqrt(variance))
+            width = float(np.interp(self._lone_peak, reached, widths))
+        rows = self.posterior.reaching(floor, width)
+        also = np.append(self._unconfirmed[0], self.leader)
+        return rows if np.isin(also, rows).all() else np.union1d(rows, also)
+
+    @cached_property
+    def _unconfirmed(self) -> tuple[Rows, Floats]:
+        """The open rows whose reading is not believed, but may yet prove true; and those."""
+        rows, values = self.evidence.unconfirmed()
+        is_open = self.posterior.is_open(rows)
+        return rows[is_open], values[is_open]
+
+    def _rival(self, width: float) -> tuple[Rows, Floats]:
+        """Return the row with the highest interval but for the leader, if any, and that end."""
+        rows, ucb = self.posterior.leading(2, width)
+        return rows[rows != self.leader][:1], ucb[rows != self.leader][:1]
+
+    @cached_property
+    def _lone_peak(self) -> float:
+        """The value of a peak that no run has come near."""
+        best = float(self.at_rows(np.array([self.leader]))[0][0])
+        height = self.calibration.lone_peak * (best - self.average)
+        return best + height if height > 0 else -np.inf
+
+    def bound_at(self, width: float) -> float:
+        """Return the regret bound if no candidate is more than so many sd above its mean."""
+        if not len(rival := self._rival(width)[1]):
+            return 0.0
+        evidence, bound = self.evidence, np.inf
+        if self.calibration.passed:
+            upper, floor = self.surrogate.to_outcomes(np.append(rival, self._floor))
+            upper = max(upper, self._lone_peak, *self._unconfirmed[1])
+            bound = upper - min(floor, evidence.piles[1]) + evidence.plate_margin
+        least = np.clip(self.at_rows(np.array([self.leader]))[1][0], *evidence.ends)
+        return max(float(min(bound, evidence.ends[1] - least)), 0.0)
 
     @cached_property
     def _bound(self) -> float:
-        rows, reach = self.posterior.leading(2, self.calibration.width)
-        rivals = reach[rows != self.leader]
-        if not len(rivals) or not self.calibration.passed:
-            return np.inf if len(rivals) else 0.0
-        upper, lower = self.surrogate.to_outcomes(np.array([rivals[0], self._floor]))
-        return max(float(upper - lower), 0.0)
+        return self.bound_at(self.calibration.width)
 
     def regret_bound(self) -> float:
         """Return the most by which another candidate can beat the leader."""
         return self._bound
+
+    @torch.no_grad()
+    def prospect(self, rows: Rows, points: Floats | None = None) -> Prospect:
+        """Return what runs at these rows would bring, or at these points if they have none."""
+        planned = self.features[rows] if points is None else self.locate(points)[0]
+        order = np.argsort(-self.posterior.moments(self.eligible)[0], kind="stable")
+        leaders, evidence = (
+            np.append(self.leader, self.eligible[order[:_RUNNERS_UP]]),
+            self.evidence,
+        )
+        ceiling = min(evidence.ends[1], evidence.piles[1])
+
+        def possible(values: Floats) -> Floats:
+            return self.surrogate.to_outcomes(values).clip(evidence.ends[0], ceiling)
+
+        known, works = self.features[leaders], self.feasibility(planned)
+        values, lower, upper = (part.clip(*evidence.ends) for part in self.at_rows(leaders))
+        room = evidence.ends[1] - (upper if evidence.exact else lower)[0]
+        nothing_new = evidence.exact and points is None and np.isin(rows, evidence.runs.rows).all()
+        return Prospect(
+            improvements(self.surrogate, known, planned, works, possible),
+            share=len(planned) / len(evidence.runs.rows),
+            surprise=float(self.calibration.forecast[-len(planned) :].max(initial=0)),
+            lead=max(values[0] - self.average, evidence.spread / 2),
+            spacing=max(values[0] - values[:6][-1], 0.0),
+            room=0.0 if nothing_new else float(room),
+        )

@@ -1,69 +1,159 @@
-"""How wide the errors of past forecasts say that intervals must be."""
+"""How wide intervals must be, in view of the errors of forecasts and of cross-validation."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
 
-from ..numerics.picks import Floats
+from ..models.surrogate import Surrogate
+from ..numerics.picks import Floats, Rows
+from ..numerics.streamed import Matrix
+from ..runs.findings import Findings
 from ..runs.forecasts import standardised_errors
+from ..runs.plausibility import FEWEST, plates_of
 from ..runs.table import RunTable
 
+LEVEL = 0.95
+"""The chance that a candidate's true value lies in its interval."""
+
+SINGLE = float(special.ndtri((1 + LEVEL) / 2))
 _CHECKED = 16
+_EARLIER = 48  # So many cross-validated results, which nobody forecast, also support a bound.
+_SCALE_SHOWN = 3
+_LARGEST = 12.0  # A forecast that misses by more is simply wrong, and says no more of the others.
 _LEAST_WIDTH = 2.5
-_EXCEEDING = 3  # Candidates that a correct model would put above their intervals.
-_HEADROOM = 1.25  # The pool holds larger surprises than the few runs that were forecast.
+_EXCEEDING = 10  # Candidates that a correct model would put above their intervals.
+_ROUGH = 0.6  # The widening where the model explains nothing.
+_LONE_PEAK = 2.0
+_LOOKED_AT = 512
 _FEW = 10  # With this many forecasts, what they have not shown yet doubles the width.
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """The standardised errors of all forecasts, and the number of candidates to be covered.
+    """Standardised errors, and what they have to vouch for.
 
     Attributes:
-        passed: Whether there are enough, on varied results, to support a bound.
+        forecast: The errors of forecasts that were made before their runs.
+        left_out: Those of predicting each reading from the other candidates.
+        unmeasured: The number of candidates that have no reading.
+        unexplained: A typical one's posterior variance, over the variance of the readings.
+        varied: Whether the readings differ enough to support an interval.
+        passed: Whether enough were checked to support a bound too.
     """
 
-    errors: Floats
-    candidates: float
+    forecast: Floats
+    left_out: Floats
+    unmeasured: float
+    unexplained: float
+    varied: bool
     passed: bool
 
     @classmethod
-    def of(cls, runs: RunTable, candidates: float, all_measured: bool) -> "Calibration":
-        """Check the forecasts of runs that have values."""
-        checked = runs[~np.isnan(runs.forecasts[:, 0])]
-        errors = standardised_errors(checked.forecasts, checked.values, checked.noise)
-        enough = len(errors) >= (1 if all_measured else _CHECKED)
-        return cls(errors, candidates, enough and bool(np.ptp(runs.values) > 0))
+    def of(
+        cls, runs: RunTable, found: Findings, unmeasured: float, unexplained: float
+    ) -> "Calibration":
+        """Check the runs that have values."""
+        checked = found.modelled & ~np.isnan(runs.forecasts[:, 0])
+        # A forecast from readings that were all alike knew nothing of the outcome's scale.
+        firsts = np.sort(np.unique(runs.values, return_index=True)[1])
+        if len(firsts) >= _SCALE_SHOWN and firsts[_SCALE_SHOWN - 1] >= FEWEST:
+            checked &= runs.rounds > runs.rounds[firsts[_SCALE_SHOWN - 1]]
+        values = found.values + _shift_so_far(runs, found)
+        errors = standardised_errors(runs.forecasts[checked], values[checked], runs.noise[checked])
+        errors *= runs.censoring[checked] * errors >= 0  # A limit shows an error on one side only.
+        validated = ~np.isnan(found.errors)
+        distinct = len(np.unique(found.values[found.modelled]))
+        varied = (
+            distinct >= FEWEST or (distinct > 1 and len(runs.rows) >= _EARLIER) or not unmeasured
+        )
+        enough = len(errors) >= (_CHECKED if unmeasured else 1)
+        enough |= int(np.count_nonzero(validated & ~runs.asked)) >= _EARLIER
+        return cls(
+            errors,
+            found.errors[validated],
+            unmeasured,
+            unexplained,
+            varied,
+            varied and bool(enough),
+        )
 
     @property
-    def _ordinary(self) -> float:
-        """The half-width that a correct model would need."""
-        return max(_LEAST_WIDTH, float(-special.ndtri(min(_EXCEEDING / self.candidates, 0.5))))
+    def errors(self) -> Floats:
+        """The forecasts' errors, and while those are few the others too."""
+        few = len(self.forecast) < _CHECKED
+        return np.append(self.forecast, self.left_out) if few else self.forecast
+
+    @property
+    def _inexperience(self) -> float:
+        return 1 + _FEW / max(len(self.errors), _FEW)
+
+    @property
+    def _spread(self) -> float:
+        return max(
+            1.0,
+            float(
+                np.sqrt(np.sum(np.minimum(self.errors**2, _LARGEST**2)) / max(len(self.errors), 1))
+            ),
+        )
 
     @property
     def sd_inflation(self) -> float:
-        """The factor on standard deviations that the forecasts call for."""
-        if not len(self.errors):
-            return 2.0
-        spread, surprise = np.sqrt(np.mean(self.errors**2)), _HEADROOM * self.errors.max()
-        return float(
-            max(1, spread, surprise / self._ordinary) * (1 + _FEW / max(len(self.errors), _FEW))
-        )
+        """The factor on standard deviations for one candidate's interval."""
+        return self._spread * self._inexperience
+
+    @cached_property
+    def width(self) -> float:
+        """The standard deviations by which no candidate is expected to exceed its mean."""
+        ordinary = -special.ndtri(min(_EXCEEDING / max(self.unmeasured, 1), 0.5))
+        surprise = min(np.append(self.forecast, self.left_out).max(initial=0), _LARGEST)
+        width = max(max(ordinary, _LEAST_WIDTH) * self._spread, surprise) * self._inexperience
+        return float(width * (1 + _ROUGH * self.unexplained))
 
     @property
-    def width(self) -> float:
-        """The intervals' half-width, in standard deviations."""
-        return self._ordinary * self.sd_inflation
+    def lone_peak(self) -> float:
+        """How far above the leader a peak could hide, over the leader's lead on the average.
+
+        Forecasts cannot show a peak that no run came near. It is the likelier, the less the model
+        explains and the more candidates are unmeasured.
+        """
+        hidden = min(1.0, np.log1p(self.unmeasured / max(len(self.left_out), 1)) / 2)
+        return float(_LONE_PEAK * min(self.unexplained, 1.0) ** 1.5 * hidden)
 
     @property
     def note(self) -> str:
-        """How the forecasts have fared."""
-        if not self.passed:
-            return "Too few forecasts have been checked on varied results to give a bound."
-        return (
-            f"Model-based, not proved. Of {len(self.errors)} forecasts, "
-            f"{np.mean(np.abs(self.errors) <= 2):.0%} came within 2 standard deviations and the "
-            f"worst missed by {np.abs(self.errors).max():.1f}. To allow for that, intervals were "
-            f"made {self.sd_inflation:.1f} times as wide."
+        """How the predictions have fared."""
+        if not self.varied:
+            return "The results are too few or too much alike to give an interval or a bound."
+        kind = (
+            "forecasts" if len(self.forecast) >= _CHECKED else "results checked by cross-validation"
         )
+        errors = self.errors
+        record = len(errors) and (
+            f"Of {len(errors)} {kind}, {np.mean(np.abs(errors) <= 2):.0%} came within 2 standard "
+            f"deviations and the worst missed by {np.abs(errors).max():.1f}. To allow for that, "
+            f"intervals were made {self.sd_inflation:.1f} times as wide."
+        )
+        start = "Model-based, not proved."
+        if not self.passed:
+            start = "Too few forecasts have been checked to give a bound from the model."
+        return f"{start} {record}" if record else start
+
+
+def overview(
+    surrogate: Surrogate, at: Matrix, typical: Rows, measured: Rows
+) -> tuple[float, float]:
+    """Return the mean estimate at typical rows, and `Calibration.unexplained`."""
+    mean, variance = surrogate.predict(at[typical[:: len(typical) // _LOOKED_AT + 1]])
+    seen = at[measured[:: len(measured) // _LOOKED_AT + 1]]
+    noise = float(surrogate.noise_at(surrogate.covariance.kernel.embed(seen)).mean())
+    total = max(surrogate.predict(seen)[0].var() + noise, float(np.median(variance)))
+    return float(surrogate.to_outcomes(mean).mean()), float(np.median(variance)) / total
+
+
+def _shift_so_far(runs: RunTable, found: Findings) -> Floats:
+    """Return for each run the mean shift of earlier plates, which its forecast still had."""
+    _, plate, counts = np.unique(plates_of(runs), return_inverse=True, return_counts=True)
+    shifts = np.bincount(plate, found.shifts) / counts
+    return np.asarray(((shifts.cumsum() - shifts) / np.arange(len(shifts)).clip(1))[plate])

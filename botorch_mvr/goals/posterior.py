@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from ..models.feasibility import FeasibilityModel
 from ..models.surrogate import Surrogate
@@ -14,10 +13,9 @@ from ..numerics.picks import Floats, Rows
 from ..numerics.shards import Slice
 from ..numerics.streamed import Matrix
 from ..pools.sharded import Here, Sharded
+from ..runs.plausibility import Mask
 from . import optimum
 from .optimum import Level
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -105,13 +103,20 @@ class PoolPosterior:
 
     def moments(self, rows: Rows) -> tuple[Floats, Floats]:
         """Return the mean and variance at some rows."""
+        return self._at(rows, "mean"), self._at(rows, "variance")
+
+    def is_open(self, rows: Rows) -> Mask:
+        """Tell which of some rows may be run and recommended."""
+        return self._at(rows, "open") > 0
+
+    def _at(self, rows: Rows, name: str) -> Floats:
         places = [np.flatnonzero((rows >= s.start) & (rows < s.stop)) for s in self.spans]
         own = [rows[place] - span.start for place, span in zip(places, self.spans, strict=True)]
-        found = self.chunks.each(lambda f, at: (f.mean[at], f.variance[at]), own)
-        mean, variance = np.empty((2, len(rows)))
-        for place, moments in zip(places, found, strict=True):
-            mean[place], variance[place] = moments
-        return mean, variance
+        result = np.empty(len(rows))
+        if len(rows):
+            found = self.chunks.each(lambda chunk, at: getattr(chunk, name)[at], own)
+            result[np.concatenate(places)] = np.concatenate(found)
+        return result
 
     def slices(self, level: Level, allowed: Floats, with_variance: bool) -> Sharded[Slice]:
         """Return the slices to select from; ``allowed`` is a factor on the first rows' weights."""

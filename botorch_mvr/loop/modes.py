@@ -2,16 +2,20 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..numerics.picks import Floats, Rows
 from ..pools.sources import Source
+from ..runs.findings import Findings
 from ..runs.forecasts import WIDTH
 from ..runs.table import RunTable
 from .results import Basis
+
+if TYPE_CHECKING:
+    from ..goals.outlook import Prospect
 
 Estimates = tuple[Floats, Floats, Floats]
 """The estimate, lower end and upper end for each point."""
@@ -39,6 +43,13 @@ class Verdict(Protocol):
     @property
     def note(self) -> str:
         """The same in a sentence."""
+
+    @property
+    def level(self) -> float | None:
+        """The chance that an interval holds; None if there is no ground for one."""
+
+    def prospect(self, rows: Rows, points: Floats | None = None) -> "Prospect":
+        """Return what runs at these rows would bring, or at these points if they have none."""
 
     def among(self, rows: Rows) -> "Verdict":
         """Return the verdict if only these rows may be recommended."""
@@ -114,6 +125,9 @@ class Mode(Protocol):
 
     def analyse(self, runs: RunTable) -> Verdict:
         """Return the verdict on runs of which some have a value."""
+
+    def inspect(self, runs: RunTable) -> Findings:
+        """Return what is found in the readings of such runs."""
 
     def propose(self, runs: RunTable, verdict: Verdict | None, request: Request) -> Proposal:
         """Return the next runs."""

@@ -9,12 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..goals import repeats
 from ..goals.assessment import Assessment
-from ..goals.calibration import Calibration
+from ..goals.calibration import Calibration, overview
+from ..goals.evidence import Evidence
 from ..goals.evolution import evolve_candidates, unseen
 from ..goals.posterior import PoolPosterior, PosteriorChunk
 from ..models.feasibility import FeasibilityModel
 from ..models.modeller import ModelChoice, Modeller
+from ..models.surrogate import Surrogate
 from ..numerics.candidates import Candidates
 from ..numerics.covariance import Covariance
 from ..numerics.picks import Floats, Rows
@@ -24,6 +27,7 @@ from ..numerics.streamed import Matrix, Streamed, matrix_of, slices_of, spans_of
 from ..pools.sharded import Sharded
 from ..pools.sources import InMemory, Source
 from ..runs import forecasts
+from ..runs.findings import Findings, first_look
 from ..runs.table import RunTable
 from ..space.index import CandidateIndex
 from .modes import Proposal, Request, Verdict
@@ -34,6 +38,7 @@ EXACT_BATCH = 2048
 _FIRST_ROUND_CHOICE = 4  # Candidates drawn for each run of a first round.
 _SAMPLE = 4096
 _CONTENDERS = 64
+_DOUBTFUL_SHARE = 4  # At most one run in so many goes to a doubtful reading.
 _DISTINCT = 1e5  # The points that a region counts as, when all must be covered at once.
 _SCOPE = " The bound covers the whole space, as far as a search for the highest interval reached."
 
@@ -53,6 +58,7 @@ class Planner:
     ) -> None:
         self._space, self._model = space, model
         self._single_round, self._top_k = single_round, top_k
+        self._fitted: tuple[object, tuple[Surrogate, Findings]] | None = None
 
     def _points(
         self, seed: int, least: int, fixed: Mapping[int, float]
@@ -68,21 +74,46 @@ class Planner:
         finite = region is None or region.size < math.inf
         return X, is_open, Modeller(self._model, space.scales(typical, X), finite), rng
 
+    def _fit(
+        self, runs: RunTable, modeller: Modeller, at: Matrix, fixed: Mapping[int, float]
+    ) -> tuple[Surrogate, Findings]:
+        """Return the last fit if nothing that it depends on has changed."""
+        results = np.stack([runs.rows, runs.told, runs.values, runs.noise, runs.censoring])
+        key = results.tobytes(), len(self._space.X), dict(fixed)
+        if self._fitted is None or self._fitted[0] != key:
+            self._fitted = key, modeller.fit(at, runs[runs.measured])
+        return self._fitted[1]
+
+    @torch.no_grad()
+    def inspect(self, runs: RunTable) -> Findings:
+        """Return the findings of `analyse`, without a pass over the pool."""
+        if self._model.model is not None:
+            return first_look(runs[runs.measured], self._model.ends)
+        X, _, modeller, _ = self._points(int(runs.told.sum()), len(runs.rows), {})
+        return self._fit(runs, modeller, Streamed(X, modeller.features), {})[1]
+
     @torch.no_grad()
     def analyse(self, runs: RunTable, fixed: Mapping[int, float] | None = None) -> Assessment:
         """Return the assessment of all runs; in a region, among points with ``fixed`` columns."""
         region, measured, fixed = self._space.region, runs[runs.measured], fixed or {}
         X, is_open, modeller, rng = self._points(int(runs.told.sum()), len(runs.rows), fixed)
         at = Streamed(X, modeller.features)[:] if region else matrix_of(X, modeller.features)
-        surrogate, feasibility = modeller.fit(at, measured), FeasibilityModel()
-        if len(runs.failed):
-            rows = np.flatnonzero(is_open)
-            sample = rows[:: len(rows) // _SAMPLE + 1]
-            feasibility = FeasibilityModel.fit(modeller, at, runs[runs.told], sample)
+        (surrogate, found), feasibility = self._fit(runs, modeller, at, fixed), FeasibilityModel()
+        worked = ~np.isnan(runs.values)
+        worked[runs.measured[found.penalty]] = False
+        rows, told = np.flatnonzero(is_open), runs.told
+        sample = rows[:: len(rows) // _SAMPLE + 1].copy()
+        if not (safe := worked[told].all()):
+            feasibility = FeasibilityModel.fit(modeller, at, runs.rows[told], worked[told], sample)
         chunk_of, spans = partial(PosteriorChunk.of, surrogate, feasibility), spans_of(at)
-        seen = np.unique(measured.rows[is_open[measured.rows]])
-        size = _DISTINCT if region else int(np.count_nonzero(is_open))
-        calibration = Calibration.of(measured, size, not region and len(seen) == size)
+        seen = np.unique(measured.rows[is_open[measured.rows] & found.modelled])
+        unmeasured = (
+            _DISTINCT
+            if region
+            else len(rows) - is_open[np.unique(measured.rows[found.believed])].sum()
+        )
+        average, unexplained = overview(surrogate, at, sample, measured.rows[found.modelled])
+        calibration = Calibration.of(measured, found, unmeasured, unexplained)
         if region:
 
             def chunk_at(X: Floats, first: int) -> PosteriorChunk:
@@ -96,7 +127,7 @@ class Planner:
         else:
             closed = [np.flatnonzero(~is_open[span]) for span in spans]
             posterior = PoolPosterior(slices_of(at).derive(chunk_of, closed), spans)
-        anywhere = self._single_round or not len(seen) or (region and not len(runs.failed))
+        anywhere = self._single_round or not len(seen) or (region and safe)
         eligible = np.sort(posterior.leading(_CONTENDERS, viable=True)[0]) if anywhere else seen
 
         def locate(points: Floats) -> tuple[Tensor, Rows]:
@@ -104,7 +135,20 @@ class Planner:
             return modeller.features(points, rows), rows
 
         scope = _SCOPE if region else ""
-        return Assessment(surrogate, X, at, posterior, eligible, calibration, locate, scope)
+        evidence = Evidence(measured, found, self._model.ends, len(runs.failed))
+        return Assessment(
+            surrogate,
+            feasibility,
+            evidence,
+            X,
+            at,
+            posterior,
+            eligible,
+            calibration,
+            average,
+            locate,
+            scope,
+        )
 
     @torch.no_grad()
     def propose(self, runs: RunTable, verdict: Verdict | None, request: Request) -> Proposal:
@@ -115,9 +159,18 @@ class Planner:
             verdict = self.analyse(runs, request.fixed)
         posterior, surrogate, at = verdict.posterior, verdict.surrogate, verdict.features
         level, pending = posterior.level(request.later, self._top_k), runs.rows[runs.pending]
-        slices = posterior.slices(level, request.allowed, with_variance=not len(pending))
         candidates = Candidates(at, surrogate.covariance.kernel, surrogate.noise_at)
-        picks = _pick(surrogate.covariance, at[pending], candidates, slices, request)
+        evidence, allowed = verdict.evidence, request.allowed
+        doubtful, links = (
+            rows[(allowed[rows] > 0) & ~np.isin(rows, pending)]
+            for rows in (repeats.to_confirm(evidence), repeats.links(evidence, posterior))
+        )
+        picks = doubtful[: math.ceil(request.q / _DOUBTFUL_SHARE)]
+        if len(picks) < request.q:
+            rest = _without_futile(request, verdict, pending, picks)
+            slices = posterior.slices(level, rest.allowed, with_variance=not len(pending))
+            new = _pick(surrogate.covariance, at[pending], candidates, slices, rest)
+            picks = repeats.linked(np.append(picks, new), links, evidence)
         noise = surrogate.noise_at(candidates.kernel.embed(at[picks])).cpu().numpy()
         expected = forecasts.from_gaussians(*posterior.moments(picks), noise, surrogate.to_outcomes)
         return replace(self._proposal(verdict.X, picks), forecasts=expected)
@@ -145,6 +198,23 @@ class Planner:
 
     def _proposal(self, X: Source, picks: Rows) -> Proposal:
         return Proposal.without_forecasts(picks, X[picks] if self._space.region else None)
+
+
+def _without_futile(request: Request, verdict: Assessment, pending: Rows, chosen: Rows) -> Request:
+    """Return the request for the runs beside those ``chosen``; without noise, for new ones."""
+    q, allowed, evidence = request.q - len(chosen), request.allowed, verdict.evidence
+    taken = np.unique(
+        np.concatenate([evidence.runs.rows[evidence.found.believed], pending, chosen])
+    )
+    unnumbered = len(verdict.X) - len(allowed)
+    if (
+        not evidence.exact
+        or unnumbered + np.count_nonzero(allowed) - np.count_nonzero(allowed[taken]) < q
+    ):
+        return replace(request, q=q)
+    allowed = allowed.copy()
+    allowed[taken] = 0
+    return replace(request, q=q, allowed=allowed, unique=True)
 
 
 def _pick(

@@ -45,6 +45,8 @@ class Best:
             a theorem, ``"proved"`` from the assumptions; or nothing, ``"withdrawn"`` because the
             data contradict them.
         note: The same in a sentence, with the forecasts' record or the failed assumption.
+        level: The chance that the true value lies in the interval; None if there is no ground for
+            one yet, and its ends are those of the outcome's range.
     """
 
     X: Tensor
@@ -55,11 +57,12 @@ class Best:
     regret_bound: float
     basis: Basis
     note: str
+    level: float | None
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """For each point, the estimate of its true value and an interval for it."""
+    """For each point, the estimate of its true value and an interval at `Best.level`."""
 
     mean: Tensor
     lower: Tensor
@@ -67,8 +70,30 @@ class Prediction:
 
 
 @dataclass(frozen=True)
+class Outlook:
+    """What one more round would bring: the one that is out, or else the next.
+
+    Attributes:
+        chance: That it improves the recommendation's true value by more than ``by``.
+        gain: The improvement to be expected, counting as 0 the cases in which there is none.
+        by: As it was asked for.
+        runs: The round's size.
+    """
+
+    chance: float
+    gain: float
+    by: float
+    runs: int
+
+
+@dataclass(frozen=True)
 class Standing:
-    """What `Best` said after a round, with the counts of results, survivors and corrections."""
+    """What `Best` said after a round, with the counts of results, survivors and corrections.
+
+    Attributes:
+        index: The recommendation's number.
+        chance: The `Outlook`'s for the round that was then opened.
+    """
 
     round: int
     measured: int
@@ -78,3 +103,5 @@ class Standing:
     regret_bound: float
     survivors: int
     corrections: int = 0
+    index: int | None = None
+    chance: float | None = None

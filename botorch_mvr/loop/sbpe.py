@@ -7,6 +7,7 @@ from concurrent.futures import Executor
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,16 +16,20 @@ from .. import checks
 from ..numerics.picks import Floats, Rows
 from ..pools import Pool
 from ..progress import progress
+from ..runs.findings import Findings
+from ..runs.outcome import Outcome
 from ..runs.table import RunTable, results
 from ..space.factors import Range
 from ..space.index import OUTSIDE
 from ..space.polytope import Constraint
+from . import suspects
 from .allowance import Allowance
 from .modes import Estimates, Mode, Proposal, Request, Verdict
-from .results import Batch, Best, Prediction, Standing
+from .results import Batch, Best, Outlook, Prediction, Standing
 from .running import Saver, run_to_the_end
 from .schedule import extended
 from .setup import Setup
+from .suspects import Suspect
 from .view import View
 
 if TYPE_CHECKING:
@@ -73,6 +78,7 @@ class SBPE:
         top_k: int = 1,
         device: Device = None,
         model: Callable[..., Model] | None = None,
+        range: tuple[float | None, float | None] | None = None,
     ) -> None:
         """Set up a campaign on one of ``choices``, ``bounds`` and ``factors``.
 
@@ -101,6 +107,7 @@ class SBPE:
             device: Where to compute; by default where ``choices`` or ``bounds`` are.
             model: ``model(train_X, train_Y)`` returns a fitted BoTorch model, in place of the
                 default one. It gets every run that has a value, in the user's units and sign.
+            range: The least and greatest true values that are possible, as in `Outcome`.
         """
         self.setup = Setup(
             None if bounds is None else checks.matrix("bounds", bounds).astype(float),
@@ -120,6 +127,7 @@ class SBPE:
             top_k,
             device or getattr(bounds if choices is None else choices, "device", "cpu"),
             model,
+            Outcome("the outcome", range=range).range,
         )
         self.space, self.sizes = self.setup.space(choices), self.setup.sizes()
         self.past: list[Standing] = []
@@ -202,9 +210,12 @@ class SBPE:
     def issue(self, proposal: Proposal) -> Rows:
         """Ask for planned runs, and return their ids. They fill the rounds in turn."""
         runs, rooms = self._runs, self._allowance().rooms
-        rounds = runs.round + np.cumsum(rooms).searchsorted(range(len(proposal)), "right")
+        rounds = runs.round + np.cumsum(rooms).searchsorted(np.arange(len(proposal)), "right")
         if rounds.max(initial=0) > runs.round:
             self.past = self.standings()
+            if len(proposal) == rooms[1] and not np.isnan(proposal.forecasts).any():
+                chance = self._verdict().prospect(proposal.rows, proposal.points).chance(0.0)
+                self.past[-1] = replace(self.past[-1], chance=chance)
         self._runs = runs.appended(self._rows_of(proposal), rounds, True, proposal.forecasts)
         return np.arange(len(runs.rows), len(self._runs.rows))
 
@@ -237,7 +248,9 @@ class SBPE:
         designing = number == 1 and runs.asked.any() and len(runs.measured) < _DESIGNED
         with progress(f"round {number}", q) as bar:
             verdict = self._verdict() if len(runs.measured) and not designing else None
-            request = Request(q, allowed, unique, len(self.sizes) - number, fixed, bar.update)
+            request = Request(
+                q, allowed, unique, max(len(self.sizes) - number, 0), fixed, bar.update
+            )
             proposal = self._mode.propose(runs, verdict, request)
         if not len(proposal):
             raise ValueError("No point was found that has not been run, and none may be repeated.")
@@ -255,12 +268,14 @@ class SBPE:
         Args:
             ids: Run ids from `ask`. Telling the same result again is harmless.
             Y: A value for each, shaped ``(n,)`` or ``(n, 1)``. NaN marks a failed run, which uses
-                up budget and is not imputed.
+                up budget and is not imputed. A reading may be a limit, as in ``"<0.1"``, ``">99"``
+                or ``"n.d."``.
             Yvar: The variance of each one's noise, or one for all; NaN where it is unknown.
             correct: Replace results that were told before.
         """
         runs = self.ledger
         if (told := runs.recorded(ids, Y, Yvar, correct=correct)) is not runs:
+            self.setup.check_censoring(told.censoring)
             self.ledger = told
 
     def move(self, ids: Any, X: Any) -> None:
@@ -294,7 +309,7 @@ class SBPE:
         ``index`` says which one each point is.
         """
         X = checks.matrix("X", X, self.space.X.shape[1], may_be_empty=True)
-        results(np.arange(len(X)), Y, Yvar, "points")
+        self.setup.check_censoring(results(np.arange(len(X)), Y, Yvar, "points")[1])
         ids, rows = (
             len(self._runs.rows) + np.arange(len(X)),
             self.space.enter(self.space.snapped(X), index),
@@ -365,10 +380,47 @@ class SBPE:
             mean=float(value.mean),
             lower=float(value.lower),
             upper=float(value.upper),
-            regret_bound=verdict.regret_bound(),
+            regret_bound=min(verdict.regret_bound(), float(np.ptp(self.setup.ends))),
             basis=verdict.basis,
             note=verdict.note,
+            level=verdict.level,
         )
+
+    def outlook(self, by: float = 0.0) -> Outlook:
+        """Return what one more round would bring; after the end, one as large as the largest."""
+        if not 0 <= by < np.inf:
+            raise ValueError(f"by must be finite and not negative, but is {by}.")
+        runs, verdict = self._runs, self._verdict()
+        planned = Proposal.without_forecasts(runs.rows[runs.pending])
+        if not len(planned) and not self.view.proved:
+            allowance = self._allowance()
+            size = allowance.fitting(next(filter(None, allowance.rooms), max(self.sizes)), {})
+            if not size:
+                return Outlook(0.0, 0.0, by, 0)
+            planned = self._propose(runs, size, {})
+        prospect = verdict.prospect(planned.rows, planned.points)
+        return Outlook(prospect.chance(by), prospect.gain, by, len(planned))
+
+    def suspects(self, ids: Any = None) -> list[Suspect]:
+        """Return the readings that look wrong.
+
+        With ``ids``, only those runs, and no model is fitted unless one of them stands out.
+        """
+        runs = self._runs
+        wanted = runs.measured if ids is None else runs.known_ids(ids)
+        if not (len(wanted) if ids is None else suspects.stand_out(runs, wanted, self.setup.ends)):
+            return []
+        found = suspects.suspects(runs, self._findings(), self.setup.sign)
+        return list(compress(found, np.isin([each.run_id for each in found], wanted)))
+
+    def plate_offsets(self) -> dict[int, float]:
+        """Return by how much each round read too high, if they differ; added runs are round 0."""
+        if not len(self._runs.measured):
+            return {}
+        return suspects.plate_shifts(self._runs, self._findings(), self.setup.sign)
+
+    def _findings(self) -> Findings:
+        return self._mode.inspect(self._runs)
 
     def standings(self) -> list[Standing]:
         """Return how things stood before each round was opened, and how they stand now."""
@@ -378,7 +430,7 @@ class SBPE:
             return list(self.past)
         best = self.best()
         numbers = best.mean, best.lower, best.upper, best.regret_bound, len(self.survivors())
-        return [*self.past, Standing(self._runs.round, measured, *numbers, mended)]
+        return [*self.past, Standing(self._runs.round, measured, *numbers, mended, best.index)]
 
     def survivors(self) -> Tensor:
         """Return the rows of ``choices`` that could still be the best, in ascending order."""
@@ -410,7 +462,7 @@ class SBPE:
         return self._latest
 
     def _prediction(self, estimates: Estimates) -> Prediction:
-        centre, *ends = (self.setup.sign * part for part in estimates)
+        centre, *ends = (self.setup.sign * part.clip(*self.setup.ends) for part in estimates)
         return Prediction(*map(self._tensor, (centre, np.minimum(*ends), np.maximum(*ends))))
 
     def _tensor(self, array: Any) -> Tensor:

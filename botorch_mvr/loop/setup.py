@@ -13,6 +13,8 @@ from .. import checks
 from ..numerics.picks import Floats
 from ..pools import as_source
 from ..pools.sources import InMemory, Source
+from ..runs.censoring import Codes
+from ..runs.outcome import Outcome
 from ..space.factors import Factor, Levels, Range
 from ..space.index import CandidateIndex
 from ..space.polytope import Constraint
@@ -54,6 +56,7 @@ class Setup:
     top_k: int
     device: Any
     model: Callable[..., Any] | None = None
+    range: tuple[float | None, float | None] | None = None
 
     def space(self, choices: Any) -> CandidateIndex:
         """Check the settings, and return the candidates."""
@@ -110,14 +113,14 @@ class Setup:
 
             levels = checks.columns("cat_dims", self.cat_dims, space.X.shape[1])
             model = ModelChoice(
-                levels, built(self.covar_module), self.model, self.sign, self.device
+                levels, built(self.covar_module), self.model, self.sign, self.device, self.ends
             )
             return Planner(space, model, rounds == 1, self.top_k)
         from .certified.mode import CertifiedMode
 
         stated, off_grid = built(self.assumptions), 0.0 if self.bounds is None else self._grid()[1]
         signed = replace(stated, prior_mean=self.sign * stated.prior_mean)
-        return CertifiedMode(space, signed, rounds, off_grid, self.device)
+        return CertifiedMode(space, signed, rounds, off_grid, self.device, self.ends)
 
     def _grid(self) -> tuple[Floats, float]:
         from .certified.grid import covering_grid
@@ -130,6 +133,12 @@ class Setup:
         """The factor on outcomes that makes larger better."""
         return -1.0 if self.minimize else 1.0
 
+    @property
+    def ends(self) -> tuple[float, float]:
+        """The least and greatest possible outcomes, times `sign`."""
+        low, high = sorted(self.sign * end for end in Outcome("", range=self.range).ends)
+        return low, high
+
     def check_budget(self, budget: int, space: CandidateIndex) -> None:
         """Refuse a budget that cannot be spent."""
         if budget > MAX_BUDGET:
@@ -137,6 +146,14 @@ class Setup:
         if self.unique and space.region is None and budget > space.listed:
             raise ValueError(
                 f"unique=True cannot spend a budget of {budget} on {space.listed} candidates."
+            )
+
+    def check_censoring(self, codes: Codes) -> None:
+        """Refuse readings that the proof cannot use."""
+        if self.assumptions is not None and codes.any():
+            raise ValueError(
+                "With assumptions each result must be a number; the proof has no use for a limit "
+                'such as "<0.1". Nothing was recorded.'
             )
 
     def check_rounds(self, rounds: int) -> None:

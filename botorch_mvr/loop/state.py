@@ -26,8 +26,9 @@ def settings_of(loop: SBPE) -> dict[str, Any]:
     settings = {name: _plain(value) for name, value in vars(setup).items() if name != "device"}
     if settings.pop("model") is not None:
         settings["model"] = True
-    if setup.top_k == 1:
-        del settings["top_k"]
+    for name, default in (("top_k", 1), ("range", None)):
+        if settings[name] == default:
+            del settings[name]
     for name in _KERNELS:
         if settings[name] is not None:
             settings[name] = to_spec(settings[name], _probe(loop.space.X.shape[1]))

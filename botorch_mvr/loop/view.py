@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..numerics.picks import Floats, Rows
+from ..runs.outcome import Outcome
 from ..space.factors import Factor
 from ..space.index import OUTSIDE, CandidateIndex
 
@@ -20,12 +21,13 @@ class View:
         minimize: Whether smaller is better.
         proved: Whether the loop runs under `Assumptions`.
         listed: Whether every candidate has a number; if not, points get theirs as they come up.
+        ends: The least and greatest possible outcomes.
         pool: The listed candidates, as they were given.
     """
 
     def __init__(self, space: CandidateIndex, setup: "Setup") -> None:
         self._space, self.listed = space, space.region is None
-        self.pool = space.pool
+        self.pool, self.ends = space.pool, Outcome("", range=setup.range).ends
         self.minimize, self.proved = setup.minimize, setup.assumptions is not None
 
     @property
@@ -42,6 +44,21 @@ class View:
     def factors(self) -> list[Factor]:
         """Return the values that each column takes; in a very large pool, those of a sample."""
         return self._space.factors()
+
+    def sample(self, size: int) -> Floats:
+        """Return at most about so many candidates, spread evenly over the space."""
+        space = self._space
+        if space.region:
+            return space.region.sample(size, np.random.default_rng(0))
+        rows = space.pool.sample(size)
+        return space.X[rows[space.open[rows]] if space.open[rows].any() else rows].astype(float)
+
+    def contains(self, points: Floats) -> NDArray[np.bool_]:
+        """Tell which points are candidates, excluded or not."""
+        if region := self._space.region:
+            return region.contains(self._space.snapped(points))
+        numbers = self.numbers(points)
+        return np.asarray((numbers >= 0) & ~self.is_outside(numbers))
 
     def constant_columns(self) -> NDArray[np.bool_]:
         """Tell which columns are the same in all numbered points."""

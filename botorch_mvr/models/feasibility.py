@@ -6,8 +6,8 @@ import numpy as np
 
 from ..numerics.picks import Floats, Rows
 from ..numerics.streamed import Matrix
+from ..runs.plausibility import Mask
 from ..runs.readings import Readings
-from ..runs.table import RunTable
 from .modeller import Modeller
 from .surrogate import Surrogate
 
@@ -29,12 +29,11 @@ class FeasibilityModel:
 
     @classmethod
     def fit(
-        cls, modeller: Modeller, at: Matrix, told: RunTable, is_open: Rows
+        cls, modeller: Modeller, at: Matrix, rows: Rows, worked: Mask, is_open: Rows
     ) -> "FeasibilityModel":
-        """Regress success on the features ``at``; ``is_open`` are some rows that may be run."""
-        worked = ~np.isnan(told.values)
+        """Regress success at ``rows`` on the features; ``is_open`` are some that may be run."""
         rate, spread = worked.mean(), worked.std()
-        readings = Readings.merge(told.rows, (worked - rate) / spread)
+        readings = Readings.merge(rows, (worked - rate) / spread)
         model = cls(modeller.regress(at, readings), rate, spread)
         # Strictly below, or rounding could leave no point as safe as the usual one.
         return replace(model, usual=min(_SURE, np.quantile(model(at[is_open]), _SURE)) - 1e-9)

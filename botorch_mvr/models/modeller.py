@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import gpytorch
 import numpy as np
@@ -12,14 +13,16 @@ from torch import Tensor
 
 from ..numerics.picks import Floats, Rows
 from ..numerics.streamed import Matrix
+from ..runs.findings import Findings, first_look
+from ..runs.outcome import UNLIMITED
 from ..runs.readings import Readings
 from ..runs.table import RunTable
 from ..space.scales import Scales
 from . import fitter
+from .inspection.inspector import Inspector
 from .kernels import Transformed, as_kernel
 from .screening.kernel import ScreeningKernel
 from .screening.scaling import Scaling, code_of
-from .screening.warp import YeoJohnson
 from .surrogate import KernelSurrogate, Prior, Surrogate
 from .user_model import ModelSurrogate
 
@@ -33,6 +36,7 @@ class ModelChoice:
         covar_module: A kernel in place of the default one.
         model: A function from training data to a fitted BoTorch model, in place of both.
         sign: The factor on the user's outcomes that makes larger better.
+        ends: The range of possible outcomes, after that.
     """
 
     cat_dims: list[int]
@@ -40,6 +44,7 @@ class ModelChoice:
     model: Callable[..., Model] | None
     sign: float
     device: torch.device
+    ends: tuple[float, float] = UNLIMITED
 
 
 class Modeller:
@@ -87,21 +92,31 @@ class Modeller:
         """The prior before any outcome."""
         return self._prior(self._new_kernel(), 0.0, fitter.NOISE)
 
-    def fit(self, features: Matrix, runs: RunTable) -> Surrogate:
-        """Return the surrogate of runs that have values, at their rows of ``features``."""
-        if self._choice.model is not None:
-            X = features[runs.rows]
-            return ModelSurrogate.fit(self._choice.model, X, runs, self._choice.sign)
-        warp = YeoJohnson()
-        z, noise = warp(torch.tensor(runs.values), torch.tensor(runs.noise))
-        return self.regress(features, Readings.merge(runs.rows, z.numpy(), noise.numpy()), warp)
+    def fit(self, features: Matrix, runs: RunTable) -> tuple[Surrogate, Findings]:
+        """Return the surrogate of runs that have values, and what was found in their readings."""
+        choice = self._choice
+        if choice.model is None:
+            fit = partial(self._fitted, self._new_kernel(), features)
+            return Inspector(features, runs, choice.ends, fit).result()
+        found = first_look(runs, choice.ends)
+        runs = replace(runs, values=found.values)[found.believed]
+        surrogate, errors = ModelSurrogate.fit(
+            choice.model, features[runs.rows.copy()], runs, choice.sign
+        )
+        left_out = found.errors.copy()
+        left_out[found.believed] = errors
+        return surrogate, replace(found, errors=left_out)
 
-    def regress(
-        self, features: Matrix, readings: Readings, warp: YeoJohnson | None = None
-    ) -> KernelSurrogate:
-        """Return the posterior after readings on a unit scale, to which ``warp`` has put them."""
-        X, module = features[readings.rows], self._new_kernel()
+    def regress(self, features: Matrix, readings: Readings) -> KernelSurrogate:
+        """Return the posterior after readings on a unit scale."""
+        prior = self._fitted(self._new_kernel(), features, readings)
+        return KernelSurrogate.given(prior, features[readings.rows], readings)
+
+    def _fitted(
+        self, module: gpytorch.kernels.Kernel, features: Matrix, readings: Readings
+    ) -> Prior:
+        X = features[readings.rows]
         mean, noise = fitter.fit(module, self._scaling(X) if self._choice.model else X, readings)
         if not readings.learned.any():  # Later runs will be about as noisy as these.
             noise = float(np.median(readings.known * readings.runs))
-        return KernelSurrogate.given(self._prior(module, mean, noise), X, readings, warp)
+        return self._prior(module, mean, noise)

@@ -21,7 +21,6 @@ EXACT_CANDIDATES = 1536
 """With more measured candidates than this, the posterior is sparse."""
 
 LEAST_VARIANCE = 1e-14
-_AGREEING = 3  # This many replicates that all agree show that there is no noise.
 _LEADERS = 512
 _SPREAD_OUT = 512
 
@@ -52,8 +51,7 @@ def luck_variances(readings: Readings, left_out: Floats) -> dict[int, float]:
 
     There is none where the noise is known, or once replicates show that there is no noise.
     """
-    exact = (readings.runs - 1).sum() >= _AGREEING and readings.scatter.sum() < 1e-20
-    variances = 0.5 * left_out * readings.learned**2 * (not exact)
+    variances = 0.5 * left_out * readings.learned**2 * (not readings.exact)
     return dict(zip(readings.rows.tolist(), variances, strict=True))
 
 

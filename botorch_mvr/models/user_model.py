@@ -14,6 +14,7 @@ from ..numerics.covariance import Covariance
 from ..numerics.linalg import chunks
 from ..numerics.picks import Floats
 from ..numerics.streamed import Matrix
+from ..runs.forecasts import from_gaussians, standardised_errors
 from ..runs.readings import Readings
 from ..runs.table import RunTable
 from .gaussian import latent_mean, unwarping
@@ -35,8 +36,11 @@ class ModelSurrogate:
     @classmethod
     def fit(
         cls, make: Callable[..., Model], X: Tensor, runs: RunTable, sign: float
-    ) -> "ModelSurrogate":
-        """Call ``make`` on the runs at X, in the user's units and sign."""
+    ) -> tuple["ModelSurrogate", Floats]:
+        """Call ``make`` on the runs at X, in the user's units and sign.
+
+        Also returns each run's standardised leave-one-out error.
+        """
         known = {}
         if "train_Yvar" in inspect.signature(make).parameters and not np.isnan(runs.noise).any():
             known["train_Yvar"] = X.new_tensor(runs.noise)[:, None]
@@ -53,7 +57,13 @@ class ModelSurrogate:
         # A reading's posterior variance s and noise v give its leave-one-out one as v² / (v - s).
         left_out = noise**2 / np.maximum(noise - variance, 1e-6 * noise)
         result.luck.update(luck_variances(readings, left_out))
-        return result
+        mean, variance = result.predict(X)
+        each = result.noise_at(result.covariance.kernel.embed(X)).cpu().numpy()
+        # Likewise its residual has the variance v - s, and that ratio is the leave-one-out error.
+        fitted = from_gaussians(
+            mean, 0 * each, (each - variance).clip(1e-6 * each), result.to_outcomes
+        )
+        return result, standardised_errors(fitted, runs.values, np.nan * each)
 
     @property
     def covariance(self) -> Covariance:

@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import FigureBase
+from scipy.spatial import KDTree
 
+from ..numerics.picks import Floats
 from ..tables import Campaign
 from .style import BEST, ESTIMATE, READING, picture, remark, short
 
 _PANELS, _COLUMNS, _LEVELS, _POINTS = 12, 3, 24, 50
+_SAMPLED = 2**16
 
 
 def varying(campaign: Campaign) -> dict[Any, pd.Series]:
@@ -35,9 +38,49 @@ def rows_of_effects(factors: int) -> int:
     return max(1, math.ceil(min(factors, _PANELS) / _COLUMNS))
 
 
-def _around_best(campaign: Campaign, best: pd.Series, changes: pd.DataFrame) -> pd.DataFrame:
+def _moved(campaign: Campaign, best: pd.Series, changes: pd.DataFrame) -> Floats:
+    """Return the best's point with some factors changed."""
     others = {name: value for name, value in best.items() if name not in changes}
-    return campaign.predict(pd.concat([changes, pd.DataFrame(others, changes.index)], axis=1))
+    table = pd.concat([changes, pd.DataFrame(others, changes.index)], axis=1)
+    return campaign.encoding.encode(table).astype(float)
+
+
+def along(campaign: Campaign, best: pd.Series, name: Any, values: pd.Series) -> pd.DataFrame:
+    """Return for each value of a factor the candidate that is most like the best, and its estimate.
+
+    That is the best with only this factor changed, unless there is no such candidate, as in a
+    mixture. The factor's own value is in the column ``value``.
+    """
+    view, encoding = campaign.loop.view, campaign.encoding
+    points, column = (
+        _moved(campaign, best, pd.DataFrame({name: values})),
+        encoding.columns.index(name),
+    )
+    if not (exists := view.contains(points)).all():
+        sample = view.sample(_SAMPLED if view.listed else _SAMPLED // 16)
+        centre = _moved(campaign, best, pd.DataFrame(index=[0]))
+        sample = np.vstack([centre, sample])
+        apart = np.abs(sample - centre) / np.ptp(sample, axis=0).clip(1e-300)
+        apart[:, encoding.cat_dims] = apart[:, encoding.cat_dims] > 0
+        nearest = np.argsort(np.delete(apart, column, 1).sum(1), kind="stable")
+        homes = KDTree(points[:, [column]]).query(sample[nearest][:, [column]])[1]
+        found, first = np.unique(homes, return_index=True)
+        points[found[~exists[found]]] = sample[nearest[first[~exists[found]]]]
+        exists[found] = True
+    table = encoding.decode(points[exists])
+    return campaign.predict(table).assign(value=table[name].astype(object))
+
+
+def _occupied(campaign: Campaign, grid: Floats, names: list[Any]) -> Any:
+    """Tell which points of a grid over some factors have a candidate in or near their cell."""
+    view, columns = campaign.loop.view, list(map(campaign.encoding.columns.index, names))
+    both = np.vstack([grid, view.sample(_SAMPLED if view.listed else _SAMPLED // 16)])[:, columns]
+    for name, axis in zip(names, both.T, strict=True):
+        ticks = np.unique(axis[: len(grid)])
+        coarse = 8 if len(ticks) >= _POINTS and name not in campaign.encoding.levels else 1
+        axis[:] = np.interp(axis, ticks, np.arange(len(ticks))) / coarse
+    near = KDTree(both[len(grid) :]).query(both[: len(grid)], p=np.inf)[0] <= 0.5
+    return view.contains(grid) | near & view.listed
 
 
 def _scale(values: pd.Series) -> str:
@@ -50,18 +93,20 @@ def _scale(values: pd.Series) -> str:
 
 @picture(9, 6.4)
 def effects(campaign: Campaign, figure: FigureBase) -> None:
-    """Draw the estimate as each factor moves away from the best candidate, over all readings."""
+    """Draw the estimates of candidates like the best, by each factor, over all readings."""
     runs, best, factors = campaign.history, campaign.best(), list(varying(campaign).items())
     more = f" (the first {_PANELS} factors)" * (len(factors) > _PANELS)
     figure.suptitle(
-        f"Effects: one factor moves from the best (orange); grey dots are all readings{more}",
+        f"Effects: the candidates most like the best (orange); grey dots are all readings{more}",
         fontsize=11,
     )
     for place, (name, values) in enumerate(factors[:_PANELS], 1):
         axes = figure.add_subplot(rows_of_effects(len(factors)), min(len(factors), _COLUMNS), place)
-        estimates = _around_best(campaign, best.row, pd.DataFrame({name: values}))
-        axes.set_title(short(name, 30), fontsize=9)
-        if name in campaign.encoding.levels:
+        estimates = along(campaign, best.row, name, values)
+        values, is_levels = estimates["value"], name in campaign.encoding.levels
+        cut = f" (the best {_LEVELS} of {len(values)})" * (is_levels and len(values) > _LEVELS)
+        axes.set_title(short(name, 30) + cut, fontsize=9)
+        if is_levels:
             ranked = estimates.sort_values("mean", ascending=campaign.loop.view.minimize)
             shown = ranked[:_LEVELS][::-1]
             levels, ranks = pd.Index(values[shown.index]), np.arange(len(shown))
@@ -80,6 +125,7 @@ def effects(campaign: Campaign, figure: FigureBase) -> None:
             axes.set_yticks(ranks, [short(level, 18) for level in levels], fontsize=7)
             axes.set_xlabel(short(campaign.target, 30))
         else:
+            values = values.astype(float)
             axes.plot(
                 runs[name].astype(float),
                 runs[campaign.target],
@@ -116,8 +162,9 @@ def space_map(campaign: Campaign, figure: FigureBase) -> None:
     grid = pd.MultiIndex.from_product(list(factors.values()), names=list(factors)).to_frame(
         index=False
     )
-    estimates = _around_best(campaign, best.row, grid)
-    mean = estimates["mean"].to_numpy().reshape([len(v) for v in factors.values()])
+    at = _moved(campaign, best.row, grid)
+    mean = np.where(_occupied(campaign, at, list(factors)), campaign.loop.predict(at).mean, np.nan)
+    mean = mean.reshape([len(v) for v in factors.values()])
     ticks, points = [], []
     for (name, values), axis, side in zip(
         factors.items(), (axes.xaxis, axes.yaxis), "xy", strict=True

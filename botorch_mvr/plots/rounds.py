@@ -1,5 +1,7 @@
 """Pictures of how a campaign has gone."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import FigureBase
@@ -10,9 +12,13 @@ from ..tables import Campaign
 from ..tables.summary import LEADERS
 from .style import BEST, ESTIMATE, READING, picture, remark, short
 
+_NAMING = 5
+
 
 def _standings(campaign: Campaign) -> pd.DataFrame:
-    return pd.DataFrame(map(vars, campaign.loop.standings())).replace([np.inf, -np.inf], np.nan)
+    return pd.DataFrame(map(vars, campaign.loop.standings()), dtype=float).replace(
+        [np.inf, -np.inf], np.nan
+    )
 
 
 @picture(9, 3.4)
@@ -73,12 +79,22 @@ def survivors(campaign: Campaign, figure: FigureBase) -> None:
     axes.yaxis.set_minor_formatter(NullFormatter())
 
 
+def _telling(campaign: Campaign, top: pd.DataFrame) -> list[Any]:
+    """Return a few columns that vary among these candidates, first those that tell them apart."""
+    columns = [*campaign.encoding.columns, *campaign.labels]
+    left, chosen = [name for name in columns if top[name].nunique() > 1], list[Any]()
+    while left and len(chosen) < _NAMING:
+        factors = [name for name in left if name not in campaign.labels]
+        told = {name: len(top[[*chosen, name]].drop_duplicates()) for name in factors or left}
+        chosen.append(left.pop(left.index(max(told, key=told.__getitem__))))
+    return [name for name in columns if name in chosen]
+
+
 @picture(9, 3.4)
 def leaders(campaign: Campaign, figure: FigureBase) -> None:
     """Draw the best estimates with their intervals and readings."""
     top, runs, axes = campaign.top(LEADERS), campaign.history, figure.subplots()
     ranks = np.arange(len(top))
-    varying = [c for c in campaign.encoding.columns if top[c].nunique() > 1]
     numbers, (mean, lower, upper) = top["candidate"], top.iloc[:, -3:].to_numpy().T
     colours = np.where(numbers == campaign.best().index, BEST, ESTIMATE).tolist()
     axes.hlines(ranks, lower, upper, colours)
@@ -92,7 +108,8 @@ def leaders(campaign: Campaign, figure: FigureBase) -> None:
         zorder=4,
     )
     names = [
-        " · ".join(short(v, 16) for v in row) for row in top[varying[:5]].astype(object).to_numpy()
+        " · ".join(short(v, 16) for v in row)
+        for row in top[_telling(campaign, top)].astype(object).to_numpy()
     ]
     axes.set_yticks(
         ranks, [f"{name}  #{number}" for name, number in zip(names, numbers, strict=True)]
@@ -118,6 +135,7 @@ def forecasts(campaign: Campaign, figure: FigureBase) -> None:
         return
     centre, one, other = (quantile(runs.forecasts, score) for score in (0, -2, 2))
     inside = (runs.values - one) * (runs.values - other) <= 0
+    centre = centre.clip(*campaign.loop.view.ends)
     for which, colour, words in ((inside, ESTIMATE, "within"), (~inside, BEST, "beyond")):
         axes.plot(
             centre[which],

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..checks import column, in_range, positions
 from ..numerics.picks import Floats, Rows
+from .censoring import Codes, parsed, written
 from .forecasts import WIDTH, negated
 
 
@@ -36,6 +37,7 @@ class RunTable:
         values: The result as told, NaN if there is none.
         noise: The variance of its noise if that was told, or else NaN.
         forecasts: What the model expected when it asked, as in `forecasts`; or NaN.
+        censoring: Whether the value is only a limit, as in `censoring`.
         corrections: The run id and the former value of each result that was replaced.
         moves: The run id and the former candidate of each run that was made elsewhere.
     """
@@ -48,6 +50,7 @@ class RunTable:
     values: Floats = _empty(float)
     noise: Floats = _empty(float)
     forecasts: Floats = _empty(float, WIDTH)
+    censoring: Codes = _empty(np.int8)
     corrections: tuple[tuple[int, float], ...] = ()
     moves: tuple[tuple[int, int], ...] = ()
 
@@ -79,6 +82,14 @@ class RunTable:
         """The ids of the runs that came back without a value."""
         return np.flatnonzero(self.told & np.isnan(self.values))
 
+    @property
+    def readings(self) -> NDArray[np.object_]:
+        """The values, with each censored one as text."""
+        result = self.values.astype(object)
+        for run in np.flatnonzero(self.censoring):
+            result[run] = written(result[run], self.censoring[run])
+        return result
+
     def __getitem__(self, ids: Any) -> "RunTable":
         """Return some of the runs."""
         return RunTable(*(part[ids] for part in self._arrays().values()))
@@ -91,6 +102,7 @@ class RunTable:
     @classmethod
     def from_lists(cls, lists: Mapping[str, Any]) -> "RunTable":
         """Invert `as_lists`; None is NaN."""
+        lists = {"censoring": [0] * len(lists["rows"]), **lists}
         parts: dict[str, Any] = {
             name: np.array(lists[name], like.dtype).reshape(-1, *like.shape[1:])
             for name, like in cls()._arrays().items()
@@ -101,9 +113,11 @@ class RunTable:
     def translated(self, numbers: Rows, sign: float) -> "RunTable":
         """Return the runs with candidate r as ``numbers[r]``, and outcomes times ``sign``."""
         forecasts = negated(self.forecasts) if sign < 0 else self.forecasts
-        return replace(
-            self, rows=numbers[self.rows], values=sign * self.values, forecasts=forecasts
-        )
+        signed: dict[str, Any] = {
+            "values": sign * self.values,
+            "censoring": int(sign) * self.censoring,
+        }
+        return replace(self, rows=numbers[self.rows], forecasts=forecasts, **signed)
 
     def changed(self, ids: Any, **columns: Any) -> "RunTable":
         """Return the table with new entries for some runs."""
@@ -114,7 +128,7 @@ class RunTable:
 
     def appended(self, rows: Rows, rounds: Any, asked: bool, forecasts: Any = np.nan) -> "RunTable":
         """Return the table with a pending run for each of these candidates."""
-        new = rows, rounds, asked, False, False, np.nan, np.nan, forecasts
+        new = rows, rounds, asked, False, False, np.nan, np.nan, forecasts, 0
         parts: dict[str, Any] = {
             name: np.concatenate([old, np.full((len(rows), *old.shape[1:]), value, old.dtype)])
             for (name, old), value in zip(self._arrays().items(), new, strict=True)
@@ -124,21 +138,22 @@ class RunTable:
     def recorded(self, ids: Any, Y: Any, Yvar: Any = None, *, correct: bool = False) -> "RunTable":
         """Return the table with all of these results, or raise. Without news it is this one."""
         runs = self.known_ids(ids)
-        values, noise = results(runs, Y, Yvar, "run ids")
+        values, codes, noise = results(runs, Y, Yvar, "run ids")
         _, first, group = np.unique(runs, return_index=True, return_inverse=True)
         fixed = self.told[runs] & (not correct)
         noise = np.where(np.isnan(noise), self.noise[runs], noise)
-        _refuse_clash(
-            runs, "result", np.where(fixed, self.values[runs], values[first][group]), values
-        )
+        held = self.values[runs], self.censoring[runs]
+        earlier = np.where(fixed, held, (values[first][group], codes[first][group]))
+        _refuse_clash(runs, "result", earlier, np.stack([values, codes]))
         fixed &= ~np.isnan(self.noise[runs])
-        _refuse_clash(runs, "noise", np.where(fixed, self.noise[runs], noise[first][group]), noise)
-        changed = differ(self.values[runs], values) | differ(self.noise[runs], noise)
-        if not (changed | ~self.told[runs]).any():
+        earlier = np.where(fixed, self.noise[runs], noise[first][group])
+        _refuse_clash(runs, "noise", np.stack([earlier, 0 * codes]), np.stack([noise, 0 * codes]))
+        replaced = differ(held[0], values) | (held[1] != codes)
+        if not (replaced | differ(self.noise[runs], noise) | ~self.told[runs]).any():
             return self
-        mended = np.unique(runs[differ(self.values[runs], values) & self.told[runs]])
+        mended = np.unique(runs[replaced & self.told[runs]])
         former = zip(mended.tolist(), self.values[mended].tolist(), strict=True)
-        table = self.changed(runs, values=values, noise=noise, told=True)
+        table = self.changed(runs, values=values, censoring=codes, noise=noise, told=True)
         return replace(table, corrections=(*self.corrections, *former))
 
     def known_ids(self, ids: Any) -> Rows:
@@ -151,9 +166,9 @@ class RunTable:
         return numbers.astype(np.intp)
 
 
-def results(runs: Rows, Y: Any, Yvar: Any, what: str) -> tuple[Floats, Floats]:
-    """Return a value and a noise variance for each run, with NaN where there is none."""
-    values = column("Y", Y)
+def results(runs: Rows, Y: Any, Yvar: Any, what: str) -> tuple[Floats, Codes, Floats]:
+    """Return each run's value, censoring and noise variance, with NaN where there is none."""
+    values, codes = _readings(Y)
     noise = column("Yvar", np.nan if Yvar is None else Yvar)
     noise = np.full(len(runs), noise[0]) if len(noise) == 1 else noise
     for name, given in (("Y", values), ("Yvar", noise)):
@@ -167,7 +182,19 @@ def results(runs: Rows, Y: Any, Yvar: Any, what: str) -> tuple[Floats, Floats]:
     wrong = np.isinf(noise) | (noise < 0)
     if wrong.any():
         raise ValueError(f"The noise of run {runs[wrong][0]} is negative or infinite.")
-    return values, noise
+    return values, codes, noise
+
+
+def _readings(Y: Any) -> tuple[Floats, Codes]:
+    try:
+        values = column("Y", Y)
+        return values, np.zeros(len(values), np.int8)
+    except ValueError:  # Some are text.
+        try:
+            values, codes = np.vectorize(parsed, [float, float])(np.asarray(Y, object))
+        except (TypeError, ValueError) as error:
+            raise ValueError(f'Y must hold numbers, or limits such as "<0.1": {error}.') from None
+    return column("Y", values), column("Y", codes).astype(np.int8)
 
 
 def differ(a: Floats, b: Floats) -> NDArray[np.bool_]:
@@ -176,10 +203,12 @@ def differ(a: Floats, b: Floats) -> NDArray[np.bool_]:
 
 
 def _refuse_clash(runs: Rows, what: str, earlier: Floats, now: Floats) -> None:
-    clashes = np.flatnonzero(differ(earlier, now))
+    """Raise if two ``2 x n`` arrays of values and censoring codes differ."""
+    clashes = np.flatnonzero(differ(earlier, now).any(0))
     if len(clashes):
         old, new = (
-            '"failed"' if np.isnan(v) else v for v in (earlier[clashes[0]], now[clashes[0]])
+            '"failed"' if np.isnan(value) else written(value, int(code))
+            for value, code in (earlier[:, clashes[0]].tolist(), now[:, clashes[0]].tolist())
         )
         clash = ConflictingResultError(
             f"Run {runs[clashes[0]]} already has the {what} {old}, so it cannot take the "

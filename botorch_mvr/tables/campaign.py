@@ -4,24 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from ..loop import SBPE, Best, Prediction, state
+from ..loop import SBPE, Best, Outlook, Prediction, Suspect, state
 from ..numerics.picks import Rows
 from ..pools import Pool
 from ..pools.disk import on_disk
 from ..pools.sources import Source
+from ..runs.outcome import Outcome
 from ..runs.table import differ
 from . import store
 from .conditions import ChangedConditionsError, changed_cells, conditions_as_run
 from .encoding import Encoding
+from .importance import importance
 from .listing import InTable, OnDisk
-from .outcomes import FAILED, one_column, outcomes, variances
+from .outcomes import FAILED, one_column, outcome_of, outcomes, variances
 
 if TYPE_CHECKING:
     from botorch.models.model import Model
@@ -47,6 +49,7 @@ class TellSummary:
 
     Attributes:
         moved: The rows that were recorded under other conditions than they asked for.
+        suspects: The plate's readings that look wrong.
     """
 
     measured: int
@@ -55,6 +58,7 @@ class TellSummary:
     known: int
     empty: int
     moved: int = 0
+    suspects: tuple[Suspect, ...] = ()
 
 
 class Campaign:
@@ -76,7 +80,7 @@ class Campaign:
     def __init__(
         self,
         candidates: pd.DataFrame | Mapping[Any, Any] | Pool,
-        target: str,
+        target: str | Outcome | Sequence[Outcome],
         *,
         budget: int,
         batch_size: int | None = None,
@@ -100,7 +104,7 @@ class Campaign:
                 text, boolean and categorical ones are unordered levels. Or a dict that gives
                 each factor a list of levels or a `Range`; all combinations are then candidates.
                 Or a pool on disk, as `select_batch` takes it.
-            target: The name of the outcome. If the table has that column, it is ignored.
+            target: The outcome's name, or an `Outcome`. A column of that name is ignored.
             budget: The number of runs in all, failed ones included.
             batch_size: The runs in each plate.
             rounds: The number of plates.
@@ -120,7 +124,8 @@ class Campaign:
             model: A function that fits a BoTorch model, which sees the columns as ``covar_module``
                 would. It is not saved, so give it to `load` again.
         """
-        self.target = target
+        outcome = outcome_of(target, minimize)
+        self.target = target = outcome.name
         self.units: dict[Hashable, str] = {}
         self._listing = _listing(candidates, target, list(labels))
         table, factors = self._listing.table, None
@@ -150,7 +155,8 @@ class Campaign:
             batch_size=batch_size,
             rounds=rounds,
             seed=seed,
-            minimize=minimize,
+            minimize=outcome.goal == "min",
+            range=outcome.range,
             unique=unique,
             cat_dims=self.encoding.cat_dims,
             covar_module=covar_module,
@@ -213,6 +219,7 @@ class Campaign:
 
         Args:
             plate: An empty cell leaves its run pending, and the word ``failed`` marks a failed run.
+                A reading may be a limit, as in ``<0.1``, ``>99`` or ``n.d.``.
             sd: A column with the standard deviation of each result's noise, where that is known.
             correct: Replace results that were told before.
             as_run: Record the factors as the plate has them. By default a row whose factors are not
@@ -225,21 +232,26 @@ class Campaign:
         if np.isnan(ids[filled]).any():
             raise ValueError(f"Unknown run id {given[filled & np.isnan(ids)].iloc[0]!r}.")
         ledger = self.loop.ledger
-        told, first = np.unique(ledger.known_ids(ids[filled]), return_index=True)
-        old, new = ledger[told], values[filled][first]
+        told = np.unique(ledger.known_ids(ids[filled]))
         results = ids[filled], values[filled], variances(plate, sd, places)[filled]
-        ledger.recorded(*results, correct=correct)  # Raises before anything has moved.
+        after = ledger.recorded(*results, correct=correct)  # Raises before anything has moved.
+        self.loop.setup.check_censoring(after.censoring)
         moved = self._move(plate[filled], ledger.known_ids(ids[filled]), as_run)
         self.loop.tell(*results, correct=correct)
-        changed = old.told & differ(old.values, new)
-        kinds = (
-            ~old.told & ~np.isnan(new),
-            ~old.told & np.isnan(new),
-            changed,
-            old.told & ~changed,
-            ~filled,
+        old, new = ledger[told], after[told]
+        changed = old.told & (differ(old.values, new.values) | (old.censoring != new.censoring))
+        measured, failed, corrected, known, empty = (
+            int(kind.sum())
+            for kind in (
+                ~old.told & ~np.isnan(new.values),
+                ~old.told & np.isnan(new.values),
+                changed,
+                old.told & ~changed,
+                ~filled,
+            )
         )
-        return replace(TellSummary(*(int(kind.sum()) for kind in kinds)), moved=moved)
+        suspects = tuple(self.loop.suspects(told[~old.told | changed]))
+        return TellSummary(measured, failed, corrected, known, empty, moved, suspects)
 
     def _move(self, plate: pd.DataFrame, ids: Rows, allowed: bool) -> int:
         """Move the runs whose conditions the plate has changed, or refuse; return their number."""
@@ -306,6 +318,23 @@ class Campaign:
         row = self.encoding.decode(best.X[None].numpy()).astype(object).iloc[0]
         return BestRow(**vars(best), row=row.rename(best.index))
 
+    def outlook(self, by: float = 0.0) -> Outlook:
+        """Return the chance that one more round improves the recommendation by more than ``by``."""
+        return self.loop.outlook(by)
+
+    def suspects(self) -> pd.DataFrame:
+        """Return the readings that look wrong: run_id, value, expected, used and why."""
+        names = [field.name for field in fields(Suspect)]
+        return pd.DataFrame(map(vars, self.loop.suspects()), columns=names)
+
+    def plate_offsets(self) -> pd.Series:
+        """Return by how much each round read too high, if they differ; added runs are round 0."""
+        return pd.Series(self.loop.plate_offsets(), name="offset", dtype=float).rename_axis("round")
+
+    def importance(self) -> pd.Series:
+        """Return the share of the outcome's variance that each factor explains, largest first."""
+        return importance(self)
+
     def survivors(self) -> pd.DataFrame:
         """Return the candidates that could still be the best."""
         return self.candidates(self.loop.survivors().numpy())
@@ -315,17 +344,29 @@ class Campaign:
         rows, estimates = self.loop.top(k)
         return _beside(self.candidates(rows.numpy()), self._estimates(estimates))
 
-    def predict(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Return mean, lower and upper for each row of any table with the candidates' columns."""
+    def predict(self, table: pd.DataFrame | None = None) -> pd.DataFrame:
+        """Return mean, lower and upper for each row of any table with the candidates' columns.
+
+        Without a table, return every numbered candidate with those.
+        """
+        if table is None:
+            numbers = np.arange(self.loop.view.numbered)
+            everyone = _beside(self.candidates(numbers), self._estimates(self.loop.predict()))
+            return everyone[~self.loop.view.is_outside(numbers)].reset_index(drop=True)
         return self._estimates(self.loop.predict(self.encoding.encode(table))).set_axis(table.index)
 
     @property
     def history(self) -> pd.DataFrame:
-        """Every run so far, with its round (0 if it was not asked for) and its status."""
+        """Every run so far, with its round (0 if it was not asked for) and its status.
+
+        If some readings are limits, the target has the limits, and a column ``censored`` the text.
+        """
         ledger = self.loop.ledger
         kinds = [~np.isnan(ledger.values), ledger.told, ledger.skipped]
         status = np.select(kinds, ["measured", FAILED, "skipped"], "pending")
         extra = pd.DataFrame({"round": ledger.rounds * ledger.asked, "status": status})
+        if ledger.censoring.any():
+            extra.insert(0, "censored", np.where(ledger.censoring, ledger.readings, ""))
         return _beside(self._runs(np.arange(len(status))), extra)
 
     def candidates(self, numbers: Rows) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..numerics.picks import Floats, Rows
+from ..runs.outcome import Outcome
 from .campaign import BestRow, Campaign
 
 RANDOM_SEARCHES = 200
@@ -54,15 +55,20 @@ class Round:
 
 
 def replay(
-    table: MeasuredTable, *, budget: int, batch_size: int | None, minimize: bool, seed: int
+    table: MeasuredTable,
+    *,
+    budget: int,
+    batch_size: int | None,
+    minimize: bool,
+    seed: int,
+    possible: tuple[float, float] | None = None,
 ) -> Iterator[Round]:
     """Run a campaign that sees only the outcomes it asks for, yielding after each round."""
     campaign = Campaign(
         table.candidates,
-        table.target,
+        Outcome(table.target, "min" if minimize else "max", range=possible),
         budget=budget,
         batch_size=batch_size,
-        minimize=minimize,
         seed=seed,
     )
     ours, theirs = np.random.default_rng(seed).spawn(2)

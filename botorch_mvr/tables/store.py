@@ -31,6 +31,7 @@ Replace = Literal["nothing", "earlier", "any"]
 
 _RUNS = {"candidate": "rows", "round": "rounds", "asked": "asked", "skipped": "skipped"}
 _RESULTS = {"told": "told", "value": "values", "noise_variance": "noise", "forecast": "forecasts"}
+_CENSORED = "SELECT run_id, censoring FROM results WHERE censoring ORDER BY run_id"
 _FORMAT_1 = ("rows", "rounds", "asked", "told", "skipped", "values", "noise", "forecasts")
 _SCHEMA = (
     "CREATE TABLE IF NOT EXISTS parts (name TEXT PRIMARY KEY, content NOT NULL)",
@@ -47,7 +48,7 @@ _GLANCE = 0.2  # Seconds of waiting within SQLite, where Ctrl-C is not seen.
 _BLOB = 2**29  # SQLite takes no value of over 10⁹ bytes.
 _RESERVED = (
     "SELECT 1 FROM runs JOIN results USING (run_id) "
-    "WHERE outcome OR coalesce(plate, well, censoring) IS NOT NULL"
+    "WHERE outcome OR coalesce(plate, well) IS NOT NULL"
 )
 _PARTS = ("candidates", "columns", "settings", "progress")
 
@@ -86,6 +87,7 @@ class Saved:
             return False
         replaced = np.isin(np.arange(n), [run for run, _ in corrections[len(mended) :]])
         agree = runs.told & ~differ(runs.values, old.ledger.values)
+        agree &= runs.censoring == old.ledger.censoring
         noted = np.isnan(old.ledger.noise) | ~np.isnan(runs.noise)
         noted &= runs.skipped >= old.ledger.skipped
         return bool(((~old.ledger.told | agree | replaced) & noted).all())
@@ -154,32 +156,35 @@ class File:
                 f"up to version {FORMAT}. Upgrade the package."
             )
 
-    def _contents(self) -> tuple[dict[str, Any], list[tuple[Any, ...]]]:
+    def _contents(self) -> tuple[dict[str, Any], list[Any], list[Any]]:
         parts = dict(self._run("SELECT name, content FROM parts"))
         if more := sorted(name for name in parts if str(name).startswith("candidates ")):
             parts["candidates"] = b"".join(map(parts.pop, ["candidates", *more]))
         both = f"SELECT run_id, {', '.join(_RUNS | _RESULTS)} FROM runs JOIN results USING (run_id)"
         query = "SELECT * FROM runs" if self._version == 1 else both
-        return parts, self._run(f"{query} ORDER BY run_id").fetchall()
+        censored = self._run(_CENSORED).fetchall() if self._version > 1 else []
+        return parts, self._run(f"{query} ORDER BY run_id").fetchall(), censored
 
     def _checked(self) -> tuple[dict[str, Any], dict[str, Any]]:
         if self.empty:
             raise ValueError(f"{self.path} is empty, so it is not a campaign file.")
-        parts, runs = self._contents()
+        parts, runs, censored = self._contents()
         reserved = self._version > 1 and self._run(_RESERVED).fetchone()
         if reserved or set(parts) > {*_PARTS, "checksum"}:
             raise ValueError(
-                f"{self.path} has plates, censored results, several outcomes or more tables, which "
+                f"{self.path} has plates, several outcomes or more tables, which "
                 "this botorch_mvr cannot use. Upgrade the package."
             )
-        if parts.get("checksum") != _checksum(parts, runs):
+        if parts.get("checksum") != _checksum(parts, runs, censored):
             raise ValueError(
                 f"{self.path} is damaged, or was edited: its checksum is wrong. Use a backup."
             )
         _, *columns, blobs = zip(*runs, strict=True) if runs else [()] * 9
         forecasts = np.frombuffer(b"".join(blobs), "<f8")
         fields = _FORMAT_1 if self._version == 1 else (_RUNS | _RESULTS).values()
-        return parts, dict(zip(fields, [*columns, forecasts], strict=True))
+        codes = dict(censored)
+        censoring = {"censoring": [codes.get(run, 0) for run in range(len(runs))]}
+        return parts, dict(zip(fields, [*columns, forecasts], strict=True)) | censoring
 
     def read(self) -> Saved:
         """Return the campaign."""
@@ -235,6 +240,8 @@ class File:
             marks = ["?", *["0"] * (table == "results"), *["?"] * len(fields)]
             names = ", ".join([start, *fields])
             self._run_many(f"INSERT INTO {table} ({names}) VALUES ({', '.join(marks)})", rows)
+        limits = [(code, run) for run, code in enumerate(lists["censoring"]) if code]
+        self._run_many("UPDATE results SET censoring = ? WHERE run_id = ?", limits)
         put = (
             "INSERT INTO parts VALUES (?1, ?2) "
             "ON CONFLICT (name) DO UPDATE SET content = ?2 WHERE content != ?2"
@@ -270,8 +277,8 @@ def _same_cells(one: pd.DataFrame, other: pd.DataFrame) -> bool:
     )
 
 
-def _checksum(parts: dict[str, Any], runs: list[tuple[Any, ...]]) -> str:
+def _checksum(parts: dict[str, Any], runs: list[Any], censored: list[Any]) -> str:
     digest = hashlib.sha256()
-    for content in (*map(parts.get, _PARTS), *runs):
+    for content in (*map(parts.get, _PARTS), *runs, *censored):
         digest.update(content if isinstance(content, bytes) else ascii(content).encode())
     return digest.hexdigest()

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import html
 import math
+from collections import defaultdict
+from collections.abc import Sequence
 from itertools import compress
 from typing import TYPE_CHECKING, Any
 
@@ -11,17 +13,21 @@ import numpy as np
 import pandas as pd
 
 if TYPE_CHECKING:
+    from ..loop import Suspect
     from .campaign import Campaign
 
 LEADERS = 10
 _FACTOR = ".10g"
+_LIKELY, _UNLIKELY = 0.6, 0.25
+_MATTERS = 0.05
+_NAMED, _LISTED = 5, 12
 
 
-def facts(campaign: Campaign) -> dict[str, Any]:
-    """Return the counts and the recommendation; what is not known yet is None."""
+def facts(campaign: Campaign, by: float = 0.0) -> dict[str, Any]:
+    """Return the counts, the recommendation and the outlook; what is not known yet is None."""
     loop, ledger = campaign.loop, campaign.loop.ledger
     best = campaign.best() if len(ledger.measured) else None
-    answer = ("mean", "lower", "upper", "regret_bound", "basis", "note")
+    answer = ("mean", "lower", "upper", "level", "regret_bound", "basis", "note")
     return {
         "target": campaign.target,
         "minimize": loop.view.minimize,
@@ -39,6 +45,10 @@ def facts(campaign: Campaign) -> dict[str, Any]:
         "best": best and best.row.to_dict(),
         **{name: getattr(best, name, None) for name in answer},
         "survivors": best and len(loop.survivors()),
+        "outlook": vars(campaign.outlook(by)) if best and not loop.view.proved else None,
+        "importance": best and campaign.importance().rename(str).to_dict(),
+        "suspects": list(map(vars, loop.suspects())),
+        "plate_offsets": loop.plate_offsets(),
     }
 
 
@@ -68,9 +78,9 @@ def described(row: Any) -> str:
     )
 
 
-def sentences(campaign: Campaign) -> list[str]:
+def sentences(campaign: Campaign, by: float = 0.0) -> list[str]:
     """Return the same in words."""
-    now = facts(campaign)
+    now = facts(campaign, by)
     kinds = ("measured", "pending", "failed", "skipped")
     counts = ", ".join(f"{now[kind]} {kind}" for kind in kinds if now[kind] or kind in kinds[:2])
     lines = [
@@ -88,16 +98,109 @@ def sentences(campaign: Campaign) -> list[str]:
         facets + ["not run yet"] * (index not in ledger.rows[ledger.measured].tolist())
     )
     lines.append(f"Best so far ({number}): {described(now['best'])}")
+    return [
+        *lines,
+        *_how_sure(now, campaign.loop.view.ends),
+        *_unsettled(now),
+        *_worth_another(now, campaign),
+        _what_matters(now["importance"]),
+        *(named(campaign.loop.suspects()) or ["No reading looks wrong."]),
+        *_plates(now["plate_offsets"]),
+        now["note"],
+    ]
+
+
+def _how_sure(now: dict[str, Any], possible: tuple[float, float]) -> list[str]:
     ends = [now[name] for name in ("mean", "lower", "upper")]
-    lines.append(
-        "Its estimate is {}, from {} to {}.".format(*(f"{v:{number_format(ends)}}" for v in ends))
-    )
-    if now["regret_bound"] < math.inf:
+    mean, lower, upper = (f"{value:{number_format(ends)}}" for value in ends)
+    if now["level"] is None:
+        return [f"Its estimate is {mean}. There is no ground for an interval yet."]
+    lines = [f"Its estimate is {mean}, from {lower} to {upper} ({100 * now['level']:g}% interval)."]
+    if now["regret_bound"] < possible[1] - possible[0]:
         lines.append(
             f"Regret bound: nothing beats it by more than {now['regret_bound']:.4g}. "
             f"Candidates still in contention: {now['survivors']:,}."
         )
-    return [*lines, now["note"]]
+    return lines
+
+
+def _unsettled(now: dict[str, Any]) -> list[str]:
+    """Say if the bound is held open by a reading that is probably wrong."""
+    sign = -1 if now["minimize"] else 1
+    return [
+        f"That allows for run {each['run_id']} being right, until it is corrected or run again."
+        for each in now["suspects"]
+        if not each["used"]
+        and 0 < sign * (each["value"] - now["mean"]) <= now["regret_bound"] < math.inf
+    ][:1]
+
+
+def _worth_another(now: dict[str, Any], campaign: Campaign) -> list[str]:
+    if not (outlook := now["outlook"]):
+        return []
+    if not outlook["runs"]:
+        return ["Another round would bring nothing: no candidate is left to run."]
+    chance, by = outlook["chance"], outlook["by"]
+    odds = "likely" if chance >= _LIKELY else "not likely" if chance < _UNLIKELY else "possible"
+    which = "The {} runs that are out" if now["pending"] else "Another round of {} runs"
+    lines = [
+        f"{which.format(outlook['runs'])}: an improvement{f' of over {by:g}' * bool(by)} is {odds} "
+        f"({chance:.0%}), and the gain to expect is {_rounded(outlook['gain'])}."
+    ]
+    past = campaign.loop.past
+    if past and past[-1].chance is not None and not now["pending"]:
+        changed = past[-1].index is None or past[-1].index != now["best_candidate"]
+        lines.append(
+            f"The last round was given {past[-1].chance:.0%}, and it "
+            f"{'changed' if changed else 'did not change'} the recommendation."
+        )
+    return lines
+
+
+def _rounded(value: float, sign: bool = False) -> str:
+    return np.format_float_positional(value, 2, fractional=False, trim="-", sign=sign)
+
+
+def _what_matters(shares: dict[str, float]) -> str:
+    clear = [f"{name} ({share:.0%})" for name, share in shares.items() if share >= _MATTERS]
+    if not clear:
+        return "No factor stands out by itself so far."
+    return f"The factors that explain most of the variation: {', '.join(clear[:_NAMED])}."
+
+
+def named(suspects: Sequence[Suspect]) -> list[str]:
+    """Return a sentence on each of the first suspects, and on what to do."""
+    lines, alike = [], defaultdict(list)
+    for suspect in suspects:
+        alike[suspect.why, suspect.used].append(suspect)
+    for (why, used), (first, *others) in list(alike.items())[:_NAMED]:
+        also = ", ".join(str(other.run_id) for other in others[:_NAMED])
+        also += f" and {len(others) - _NAMED} more" * (len(others) > _NAMED)
+        lines.append(
+            f"Check run {first.run_id}: its {first.value:.6g} {why}. "
+            + ("It is still used." if used else "It is left out for now.")
+            + f" Likewise run{'s' * (len(others) > 1)} {also}." * bool(others)
+        )
+    rest = [str(each.run_id) for group in list(alike.values())[_NAMED:] for each in group]
+    more = f" and {len(rest) - _LISTED} more" * (len(rest) > _LISTED)
+    lines += [f"Also check these runs: {', '.join(rest[:_LISTED])}{more}."] * bool(rest)
+    advice = "If a number is wrong, tell the right one as a correction; if not, run it again."
+    return lines + [advice] * bool(lines)
+
+
+def _plates(offsets: dict[int, float]) -> list[str]:
+    if not offsets:
+        return []
+    largest = sorted(sorted(offsets, key=lambda plate: -abs(offsets[plate]))[:_LISTED])
+    listed = (
+        f"{f'round {p}' if p else 'added runs'} {_rounded(offsets[p], True)}" for p in largest
+    )
+    steps = np.diff(list(offsets.values()))
+    drift = len(steps) > 1 and abs(np.sign(steps).sum()) == len(steps)
+    return [
+        f"The plates {'drift' if drift else 'differ'}: {', '.join(listed)}. That has been removed, "
+        "so estimates are for an average plate."
+    ]
 
 
 def leaders(campaign: Campaign) -> pd.DataFrame:

@@ -81,7 +81,7 @@ def test_closing_a_round_twice_does_not_close_the_next():
 @pytest.mark.parametrize(
     ("plate", "message"),
     [
-        ("run_id,yield\n0,5\n1,n.d.\n", 'row 3: yield is "n.d.", not a number. Leave it empty'),
+        ("run_id,yield\n0,5\n1,lost\n", 'row 3: yield is "lost", not a number. Write a number'),
         ("run_id,yield\n0,5\n99,5\n", 'row 3: run_id is "99", which this campaign has not'),
         ("run_id,yield\n0,5\n,5\n", "row 3: run_id is empty"),
         ("run_id,yield\n0,50%\n1,0.5\n", "row 3: yield.*unit"),

@@ -117,7 +117,7 @@ def test_estimates_show_the_digits_that_differ():
         campaign.tell(plate.assign(nm=1550.3 + 0.05 * plate["x"] + 0.004 * np.sin(plate["run_id"])))
     campaign.save("d.db")
     lines, best = ok("status", "d.db").stdout.splitlines(), campaign.best()
-    shown = [float(word.rstrip(",.")) for word in lines[2].split()[3::2]]
+    shown = [float(word.rstrip(",.")) for word in lines[2].split()[3:8:2]]
     error = (best.upper - best.lower) / 10
     assert shown == pytest.approx([best.mean, best.lower, best.upper], abs=error, rel=0)
     assert all("1550." in line for line in lines[-10:])

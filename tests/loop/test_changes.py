@@ -111,11 +111,13 @@ def test_told_noise_above_the_assumed_withdraws_the_certificate():
 
 @pytest.mark.parametrize("space", [{"choices": POOL}, {"bounds": [[0, 0], [1, 1]]}])
 def test_a_part_of_the_space_that_always_fails_is_left(space):
-    loop, objective = SBPE(**space, budget=144, batch_size=24), noisy()
-    best = loop.run(lambda X: objective(X).where(X[:, 0] > 0.4, math.nan))
-    assert np.isnan(loop.ledger.values[72:]).mean() < 0.35
-    assert best.X[0] > 0.4
-    assert truth(best.X[None]) > 0.75
+    # The best that works is at the edge of that part, so a round may well go just beyond it.
+    loops = [SBPE(**space, budget=144, batch_size=24, seed=seed) for seed in range(4)]
+    for loop in loops:
+        best = loop.run(lambda X, f=noisy(): f(X).where(X[:, 0] > 0.4, math.nan))  # noqa: B008
+        assert best.X[0] > 0.4
+        assert truth(best.X[None]) > 0.75
+    assert np.mean([np.isnan(loop.ledger.values[72:]) for loop in loops]) < 0.35
 
 
 @both_modes

@@ -175,8 +175,7 @@ def test_failed_runs_use_budget_and_are_not_asked_for_again_and_again():
         batch = loop.ask()
         loop.tell(batch.ids, truth(batch.X).where(~torch.isin(batch.index, broken), torch.nan))
     assert len(loop.ledger.rows) == 160
-    failed = loop.ledger[loop.ledger.failed]
-    assert 0 < len(set(zip(failed.rows, failed.rounds, strict=True))) <= 5
+    assert 0 < np.bincount(loop.ledger.rows[loop.ledger.failed]).max() <= 2
     assert loop.best().index not in broken
 
 

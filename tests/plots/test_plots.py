@@ -107,3 +107,36 @@ def test_a_browser_shows_the_report_and_runs_none_of_its_text(tmp_path):
     ]
     shown = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
     assert 'data-seen="Campaign on $y|990|1|10"' in shown
+
+
+def measured(table, y):
+    campaign = Campaign(table, "y", budget=8)
+    campaign.add(table.assign(y=y))
+    return campaign
+
+
+def test_effects_draw_only_candidates_that_exist():
+    table = pd.DataFrame({"ligand": list("ABCD"), "cone": [1.0, 2, 3, 4]}).merge(
+        pd.DataFrame({"T": range(6)}), how="cross"
+    )
+    yields = table["ligand"].map({"A": 9, "B": 34, "C": 64, "D": 94}) + table["T"] / 10
+    drawn = plots.effects(measured(table, yields)).axes[0].collections[1].get_offsets()[:, 0]
+    assert drawn.tolist() == pytest.approx([9.5, 34.5, 64.5, 94.5], abs=1)
+
+
+def test_the_effects_of_a_mixture_add_up_and_its_map_is_blank_outside():
+    shares = pd.DataFrame([(a, b) for a in range(11) for b in range(11 - a)], columns=["a", "b"])
+    campaign = measured(shares, shares["a"] + 2 * shares["b"])
+    line = plots.effects(campaign).axes[0].lines[1]
+    assert line.get_ydata() == pytest.approx(20 - np.arange(11), abs=0.2)
+    assert plots.space_map(campaign).axes[0].collections[0].get_array().count() == len(shares)
+
+
+def test_levels_that_are_not_shown_are_counted_and_leaders_are_told_apart():
+    table = pd.DataFrame(
+        {f"x{i}": [0, 1] * 25 for i in range(6)} | {"L": list(map(str, range(50)))}
+    )
+    campaign = measured(table.assign(L="L" + table["L"]), np.arange(50.0))
+    assert "L (the best 24 of 50)" in [a.get_title("left") for a in plots.effects(campaign).axes]
+    labels = plots.leaders(campaign).axes[0].get_yticklabels()
+    assert len({label.get_text().split("#")[0] for label in labels}) == 10

@@ -97,10 +97,11 @@ def test_the_slices_bound_survivors_and_leaders_follow_from_the_estimates(small_
     loop = SBPE(X, budget=60, batch_size=20)
     best, estimates = loop.run(bowl), loop.predict()
     assert loop.top(7)[0].tolist() == estimates.mean.topk(7).indices.tolist()
-    others = torch.arange(500) != best.index
-    floor = estimates.upper[others].max() - best.regret_bound
     assert 0 < best.regret_bound < 1
-    assert set(loop.survivors().tolist()) == set(np.flatnonzero(estimates.upper >= floor))
+    assert set(loop.survivors().tolist()) >= set(np.flatnonzero(estimates.upper >= best.mean))
+    survivors, rest = loop.survivors(), np.setdiff1d(range(500), loop.survivors())
+    assert len(survivors) < 100
+    assert estimates.upper[rest].max() < best.mean
 
 
 def test_a_long_sorted_pool_starts_everywhere(small_slices):

@@ -78,7 +78,7 @@ def test_empty_cells_stay_pending_and_failures_are_recorded():
 @pytest.mark.parametrize(
     ("plate", "message"),
     [
-        ({"run_id": [0, 1], "yield": [1, "n.d."]}, "Run 1: yield is 'n.d.', not a number"),
+        ({"run_id": [0, 1], "yield": [1, "lost"]}, "Run 1: yield is 'lost', not a number"),
         ({"run_id": [0, 1], "yield": [1, "nan"]}, "Run 1: yield is 'nan', not a number"),
         ({"run_id": [0, 77], "yield": [1, 2]}, "Unknown run id 77"),
         ({"run_id": [0, "A1"], "yield": [1, 2]}, "Unknown run id 'A1'"),

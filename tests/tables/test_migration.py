@@ -6,10 +6,12 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
 from botorch_mvr import SBPE, Campaign, Checkpoint
+from botorch_mvr.runs.forecasts import standardised_errors
 
 SAVED = Path(__file__).with_name("saved")
 
@@ -24,7 +26,9 @@ def test_numbers_corrections_and_forecasts_stay_where_the_listing_has_changed(tm
         expected = json.loads((SAVED / "rounded-v1.json").read_text())
         assert json.loads(campaign.history.to_json(orient="records")) == expected
         assert (len(campaign.loop.choices), len(campaign.corrections)) == (36, 1)
-        assert campaign.best().regret_bound == pytest.approx(14.48, rel=0.1)
+        runs = campaign.loop.ledger
+        errors = standardised_errors(runs.forecasts, runs.values, runs.noise)
+        assert np.sqrt(np.nanmean(errors**2)) == pytest.approx(10.0538, rel=0.01)
         campaign.save(path)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import NoReturn
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from ...numerics.estimator import Estimator, Points
 from ...numerics.picks import Floats, Rows
 from ...numerics.streamed import Matrix, Streamed, matrix_of, moved_to
 from ...pools.sources import InMemory, Source
+from ...runs.findings import Findings, first_look
 from ...runs.readings import Readings
 from ...runs.table import RunTable
 from ...space.index import CandidateIndex
@@ -46,6 +48,15 @@ class Certificate:
     def settled(self) -> bool:
         """Whether one candidate is left."""
         return len(self.alive) == 1 and self.bound < math.inf
+
+    @property
+    def level(self) -> float | None:
+        """The chance that all intervals hold."""
+        return 1 - self.assumptions.delta if self.bound < math.inf else None
+
+    def prospect(self, rows: Rows, points: Floats | None = None) -> NoReturn:
+        """Refuse, as the proved mode has no learned model to simulate a round with."""
+        raise ValueError("outlook goes with the default mode. With assumptions, use runs_needed.")
 
     def among(self, rows: Rows) -> "Certificate":
         """Return the certificate for the best of these rows, plus what it may lose."""
@@ -105,6 +116,7 @@ class CertifiedMode:
         rounds: The number of rounds first planned.
         off_grid: How much better than every candidate a point between them can be.
         device: Where to compute.
+        ends: The range of possible values.
     """
 
     def __init__(
@@ -114,7 +126,9 @@ class CertifiedMode:
         rounds: int,
         off_grid: float,
         device: torch.device,
+        ends: tuple[float, float],
     ) -> None:
+        self._ends = ends
         self._space, self._assumptions = space, assumptions
         self._rounds, self._off_grid = rounds, off_grid
         sample = torch.as_tensor(space.X[space.pool.sample(_SAMPLED)], device=device)
@@ -148,6 +162,11 @@ class CertifiedMode:
         leader = int(proved.alive[estimator.over(this.X, estimator.mean).argmax()])
         note = proved.note or "Nothing is proved until a round is complete."
         return replace(proved, leader=leader, rounds=((estimator, 0.5, 0.0),), note=note)
+
+    def inspect(self, runs: RunTable) -> Findings:
+        """Name the readings that cannot be right. The proof uses them all the same."""
+        found = first_look(runs[runs.measured], self._ends)
+        return replace(found, believed=np.ones_like(found.believed))
 
     def _conditions(self, runs: RunTable) -> str:
         note = (

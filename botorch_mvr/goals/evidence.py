@@ -1,0 +1,86 @@
+"""The readings as an assessment needs them, beside the posterior. Larger values are better."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..numerics.picks import Floats, Rows
+from ..runs.findings import Doubt, Findings
+from ..runs.plausibility import pile
+from ..runs.readings import Readings
+from ..runs.table import RunTable
+from .calibration import SINGLE
+
+Estimates = tuple[Floats, Floats, Floats]
+"""The estimate, lower end and upper end for each point."""
+
+_LIKELY, _POSSIBLE = 0.5, 0.1
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The ``runs`` that have values, what was ``found`` in them, and the range's ``ends``.
+
+    Attributes:
+        failures: The number of other runs, which gave no value.
+    """
+
+    runs: RunTable
+    found: Findings
+    ends: tuple[float, float]
+    failures: int
+
+    @cached_property
+    def exact(self) -> bool:
+        """Whether replicates have shown that there is no noise."""
+        used = self.found.modelled & (self.runs.censoring == 0)
+        runs = self.runs[used]
+        return bool(used.any()) and Readings.merge(runs.rows, self.found.values[used]).exact
+
+    @property
+    def spread(self) -> float:
+        """The readings' standard deviation; if all are the same, their size or else 1."""
+        values = self.found.values[self.found.modelled]
+        return float(values.std() or abs(values[0]) or 1.0)
+
+    @property
+    def plate_margin(self) -> float:
+        """What the doubt about plate effects adds to each side of an interval."""
+        return SINGLE * self.found.offset_variance**0.5
+
+    @cached_property
+    def piles(self) -> tuple[float, float]:
+        """The least and the greatest reading where several candidates share it; else ∓inf."""
+        used = self.found.modelled
+        values, plain = self.found.values[used], self.runs.censoring[used] == 0
+        low, high = (
+            end if (plain & pile(values, self.runs.rows[used], end)).any() else otherwise
+            for end, otherwise in ((values.min(), -np.inf), (values.max(), np.inf))
+        )
+        return low, high
+
+    def unconfirmed(self) -> tuple[Rows, Floats]:
+        """Return the rows and values of good readings that are not believed, nor yet refuted."""
+        found = self.found
+        open_ = (
+            ~found.believed & (found.doubts == Doubt.UNEXPECTED) & (found.values > found.expected)
+        )
+        return self.runs.rows[open_], found.values[open_]
+
+    def with_penalties(self, estimates: Estimates, rows: Rows, success: Floats) -> Estimates:
+        """Return quantiles of the mixture of ordinary values and penalties.
+
+        ``success`` is the chance at each of the ``rows`` of neither a failure nor a penalty.
+        """
+        found, measured = self.found, self.runs.rows
+        count = np.count_nonzero(found.penalty)
+        chance = (1 - success) * count / (count + self.failures)
+        chance[np.isin(rows, measured[found.penalty])] = 1
+        chance[np.isin(rows, measured[found.modelled])] = 0
+        low, usual, high = np.quantile(found.values[found.penalty], [0, 0.5, 1])
+        return (
+            np.where(chance > _LIKELY, usual, estimates[0]),
+            np.where(chance > _POSSIBLE, low, estimates[1]),
+            np.where(chance == 1, high, estimates[2]),
+        )

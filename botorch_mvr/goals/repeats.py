@@ -1,0 +1,50 @@
+"""Runs that are repeated on purpose: to settle a doubtful reading, and to link plates."""
+
+import numpy as np
+
+from ..numerics.picks import Rows
+from ..runs.findings import Doubt
+from ..runs.plausibility import plates_of
+from .evidence import Evidence
+from .posterior import PoolPosterior
+
+_SMALLEST_LINKED = 12  # A smaller plate has no run to spare.
+_LINKS = 2
+_LINKED_SHARE = 12  # Once plates differ and readings are noisy, one run in so many is a link.
+
+
+def to_confirm(evidence: Evidence) -> Rows:
+    """Return the candidates whose only reading is doubtful and may be good, the best first."""
+    runs, found = evidence.runs, evidence.found
+    doubtful = ~np.isin(found.doubts, [Doubt.NONE, Doubt.OTHER_SCALE])
+    good = np.quantile(found.values[found.modelled], 0.75)
+    _, group, counts = np.unique(runs.rows, return_inverse=True, return_counts=True)
+    hope = np.fmax(found.values, np.where(found.believed, -np.inf, found.expected))
+    wanted = np.flatnonzero(doubtful & (hope > good) & (counts[group] == 1))
+    return runs.rows[wanted[np.argsort(-found.values[wanted], kind="stable")]]
+
+
+def links(evidence: Evidence, posterior: PoolPosterior) -> Rows:
+    """Return the measured candidates: the best of each plate, and then the others, in order.
+
+    Leaders come first because a repeat of one also checks the recommendation.
+    """
+    runs = evidence.runs[evidence.found.modelled & (evidence.runs.censoring == 0)]
+    runs = runs[np.argsort(-posterior.moments(runs.rows)[0], kind="stable")]
+    runs = runs[np.sort(np.unique(runs.rows, return_index=True)[1])]
+    later = np.ones(len(runs.rows), bool)
+    later[np.unique(plates_of(runs), return_index=True)[1]] = False
+    return runs.rows[np.argsort(later, kind="stable")]
+
+
+def linked(picks: Rows, links: Rows, evidence: Evidence) -> Rows:
+    """Return a plate's picks with the last new ones replaced by links, if it has too few."""
+    wanted = min(len(picks) // _SMALLEST_LINKED, _LINKS)
+    wanted = _LINKS if wanted and not evidence.exact else wanted
+    if wanted and evidence.found.shifts.any():
+        wanted = _LINKS if evidence.exact else max(_LINKS + 1, len(picks) // _LINKED_SHARE)
+    repeated, result = np.isin(picks, evidence.runs.rows), picks.copy()
+    added = links[~np.isin(links, picks)][: max(wanted - np.isin(picks, links).sum(), 0)]
+    places = np.flatnonzero(~repeated)[::-1][: len(added)]
+    result[places] = added[: len(places)]
+    return result

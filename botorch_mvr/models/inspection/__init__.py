@@ -1,0 +1,1 @@
+"""What the default model makes of real readings: slips, limits, penalties and plate effects."""
