@@ -11,7 +11,8 @@ from ..numerics.picks import Floats, Rows
 from ..numerics.streamed import Matrix
 from ..runs.findings import Findings
 from ..runs.forecasts import standardised_errors
-from ..runs.plausibility import FEWEST, plates_of
+from ..runs.plausibility import FEWEST, Mask, plates_of
+from ..runs.readings import Readings
 from ..runs.table import RunTable
 
 LEVEL = 0.95
@@ -26,6 +27,7 @@ _LEAST_WIDTH = 2.5
 _EXCEEDING = 10  # Candidates that a correct model would put above their intervals.
 _ROUGH = 0.6  # The widening where the model explains nothing.
 _LONE_PEAK = 2.0
+_RISK, _FARTHEST = 0.02, 20
 _LOOKED_AT = 512
 _FEW = 10  # With this many forecasts, what they have not shown yet doubles the width.
 
@@ -39,6 +41,7 @@ class Calibration:
         left_out: Those of predicting each reading from the other candidates.
         unmeasured: The number of candidates that have no reading.
         unexplained: A typical one's posterior variance, over the variance of the readings.
+        tail: The `tail_index` of the candidates' readings.
         varied: Whether the readings differ enough to support an interval.
         passed: Whether enough were checked to support a bound too.
     """
@@ -47,6 +50,7 @@ class Calibration:
     left_out: Floats
     unmeasured: float
     unexplained: float
+    tail: float
     varied: bool
     passed: bool
 
@@ -56,10 +60,7 @@ class Calibration:
     ) -> "Calibration":
         """Check the runs that have values."""
         checked = found.modelled & ~np.isnan(runs.forecasts[:, 0])
-        # A forecast from readings that were all alike knew nothing of the outcome's scale.
-        firsts = np.sort(np.unique(runs.values, return_index=True)[1])
-        if len(firsts) >= _SCALE_SHOWN and firsts[_SCALE_SHOWN - 1] >= FEWEST:
-            checked &= runs.rounds > runs.rounds[firsts[_SCALE_SHOWN - 1]]
+        checked &= _well_founded(runs, found)
         values = found.values + _shift_so_far(runs, found)
         errors = standardised_errors(runs.forecasts[checked], values[checked], runs.noise[checked])
         errors *= runs.censoring[checked] * errors >= 0  # A limit shows an error on one side only.
@@ -70,11 +71,14 @@ class Calibration:
         )
         enough = len(errors) >= (_CHECKED if unmeasured else 1)
         enough |= int(np.count_nonzero(validated & ~runs.asked)) >= _EARLIER
+        kept = found.modelled
+        tail = tail_index(Readings.merge(runs.rows[kept], found.values[kept]).mean)
         return cls(
             errors,
             found.errors[validated],
             unmeasured,
             unexplained,
+            tail,
             varied,
             varied and bool(enough),
         )
@@ -116,10 +120,13 @@ class Calibration:
         """How far above the leader a peak could hide, over the leader's lead on the average.
 
         Forecasts cannot show a peak that no run came near. It is the likelier, the less the model
-        explains and the more candidates are unmeasured.
+        explains and the more candidates are unmeasured. Under a Pareto tail of index ξ, the best
+        of r times as many is over (r / risk)^ξ times as high with about that risk.
         """
-        hidden = min(1.0, np.log1p(self.unmeasured / max(len(self.left_out), 1)) / 2)
-        return float(_LONE_PEAK * min(self.unexplained, 1.0) ** 1.5 * hidden)
+        beyond = self.unmeasured / max(len(self.left_out), 1)
+        light = _LONE_PEAK * min(1.0, np.log1p(beyond) / 2)
+        heavy = (1 + min(beyond, _FARTHEST) / _RISK) ** (self.tail * self.unexplained) - 1
+        return float(self.unexplained**1.5 * max(light, heavy))
 
     @property
     def note(self) -> str:
@@ -141,15 +148,33 @@ class Calibration:
         return f"{start} {record}" if record else start
 
 
-def overview(
-    surrogate: Surrogate, at: Matrix, typical: Rows, measured: Rows
-) -> tuple[float, float]:
+def tail_index(values: Floats) -> float:
+    """Return Hill's estimate of ξ from the top tenth's excesses over the median, at most 1."""
+    top = np.sort(values - np.median(values))[-max(len(values) // 10, 5) - 1 :]
+    top = top[top > 0]
+    return float(min(np.log(top[1:] / top[0]).mean(), 1.0)) if len(top) > 2 else 1.0
+
+
+def overview(surrogate: Surrogate, at: Matrix, typical: Rows) -> tuple[float, float]:
     """Return the mean estimate at typical rows, and `Calibration.unexplained`."""
     mean, variance = surrogate.predict(at[typical[:: len(typical) // _LOOKED_AT + 1]])
-    seen = at[measured[:: len(measured) // _LOOKED_AT + 1]]
-    noise = float(surrogate.noise_at(surrogate.covariance.kernel.embed(seen)).mean())
-    total = max(surrogate.predict(seen)[0].var() + noise, float(np.median(variance)))
-    return float(surrogate.to_outcomes(mean).mean()), float(np.median(variance)) / total
+    unexplained = min(float(np.median(variance)) / surrogate.total_variance, 1.0)
+    return float(surrogate.to_outcomes(mean).mean()), unexplained
+
+
+def _well_founded(runs: RunTable, found: Findings) -> Mask:
+    """Tell which runs came after readings that showed the outcome's scale.
+
+    Those must differ, and most of them must still be believed.
+    """
+    plates = plates_of(runs)
+    earlier = (
+        plates.searchsorted(plates) if (np.diff(plates) >= 0).all() else np.arange(len(plates))
+    )
+    new = np.zeros(len(plates), bool)
+    new[np.unique(runs.values, return_index=True)[1]] = True
+    distinct, believed = (np.append(0, kind.cumsum())[earlier] for kind in (new, found.believed))
+    return np.asarray((2 * believed > earlier) & (distinct >= np.minimum(earlier, _SCALE_SHOWN)))
 
 
 def _shift_so_far(runs: RunTable, found: Findings) -> Floats:

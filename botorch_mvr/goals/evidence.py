@@ -7,7 +7,7 @@ import numpy as np
 
 from ..numerics.picks import Floats, Rows
 from ..runs.findings import Doubt, Findings
-from ..runs.plausibility import pile
+from ..runs.plausibility import FEWEST, pile, scattered
 from ..runs.readings import Readings
 from ..runs.table import RunTable
 from .calibration import SINGLE
@@ -37,6 +37,25 @@ class Evidence:
         used = self.found.modelled & (self.runs.censoring == 0)
         runs = self.runs[used]
         return bool(used.any()) and Readings.merge(runs.rows, self.found.values[used]).exact
+
+    @property
+    def noisy(self) -> bool:
+        """Whether some replicates have differed, or some noise was told."""
+        runs = self.runs[self.found.modelled]
+        return bool(
+            (runs.noise > 0).any()
+            or Readings.merge(runs.rows, runs.values).scatter.max() > 1e-12 * self.spread**2
+        )
+
+    @property
+    def blank(self) -> bool:
+        """Whether a plate or more has read all the same, so that nothing points anywhere."""
+        return len(self.runs.rows) >= 2 * FEWEST and not np.ptp(self.found.values)
+
+    @cached_property
+    def scattered(self) -> bool:
+        """Whether hits lie at random among dead candidates, which then count as penalties."""
+        return bool(self.found.penalty.any()) and scattered(self.runs[self.found.believed])
 
     @property
     def spread(self) -> float:

@@ -18,8 +18,8 @@ from ..numerics.picks import Floats
 
 _DRAWS = 1024
 _FOLLOWED = 256  # Of a larger round, only the most hopeful runs are simulated.
-_CHANCE = np.array([0.99, 0.28, 1.63, 2.51, 0.19])
-_SIZE = np.array([0.0, 0.64, 0.1, 0.8])
+_CHANCE = np.array([1.39, 0.16, 2.24, 2.51, 0.33])
+_SIZE = np.array([0.15, 0.46, 0.12, 0.8])
 _SHAPE = 0.8  # Of the Weibull distribution that improvements follow.
 
 

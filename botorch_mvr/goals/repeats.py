@@ -10,7 +10,7 @@ from .posterior import PoolPosterior
 
 _SMALLEST_LINKED = 12  # A smaller plate has no run to spare.
 _LINKS = 2
-_LINKED_SHARE = 12  # Once plates differ and readings are noisy, one run in so many is a link.
+_LINKED_SHARE = 6  # Once plates differ and readings are noisy, one run in so many is a link.
 
 
 def to_confirm(evidence: Evidence) -> Rows:
@@ -25,24 +25,29 @@ def to_confirm(evidence: Evidence) -> Rows:
 
 
 def links(evidence: Evidence, posterior: PoolPosterior) -> Rows:
-    """Return the measured candidates: the best of each plate, and then the others, in order.
+    """Return the measured candidates: the leader, the best of each plate, and then the others.
 
-    Leaders come first because a repeat of one also checks the recommendation.
+    A repeat of a leader also checks the recommendation, and the oldest plate shows drift best.
     """
     runs = evidence.runs[evidence.found.modelled & (evidence.runs.censoring == 0)]
     runs = runs[np.argsort(-posterior.moments(runs.rows)[0], kind="stable")]
     runs = runs[np.sort(np.unique(runs.rows, return_index=True)[1])]
-    later = np.ones(len(runs.rows), bool)
-    later[np.unique(plates_of(runs), return_index=True)[1]] = False
-    return runs.rows[np.argsort(later, kind="stable")]
+    order = np.concatenate(
+        [[0], np.unique(plates_of(runs), return_index=True)[1], range(len(runs.rows))]
+    )
+    return runs.rows[
+        order[np.sort(np.unique(order, return_index=True)[1])][: len(runs.rows)].astype(int)
+    ]
 
 
 def linked(picks: Rows, links: Rows, evidence: Evidence) -> Rows:
     """Return a plate's picks with the last new ones replaced by links, if it has too few."""
     wanted = min(len(picks) // _SMALLEST_LINKED, _LINKS)
-    wanted = _LINKS if wanted and not evidence.exact else wanted
-    if wanted and evidence.found.shifts.any():
-        wanted = _LINKS if evidence.exact else max(_LINKS + 1, len(picks) // _LINKED_SHARE)
+    if wanted and not evidence.exact:
+        more = len(picks) // _LINKED_SHARE * bool(evidence.found.shifts.any())
+        wanted = max(min(1 + len(picks) // _SMALLEST_LINKED, 2 * _LINKS), more)
+    elif wanted and evidence.found.shifts.any():
+        wanted = _LINKS
     repeated, result = np.isin(picks, evidence.runs.rows), picks.copy()
     added = links[~np.isin(links, picks)][: max(wanted - np.isin(picks, links).sum(), 0)]
     places = np.flatnonzero(~repeated)[::-1][: len(added)]

@@ -99,11 +99,15 @@ class Planner:
         X, is_open, modeller, rng = self._points(int(runs.told.sum()), len(runs.rows), fixed)
         at = Streamed(X, modeller.features)[:] if region else matrix_of(X, modeller.features)
         (surrogate, found), feasibility = self._fit(runs, modeller, at, fixed), FeasibilityModel()
+        evidence = Evidence(measured, found, self._model.ends, len(runs.failed))
         worked = ~np.isnan(runs.values)
         worked[runs.measured[found.penalty]] = False
         rows, told = np.flatnonzero(is_open), runs.told
         sample = rows[:: len(rows) // _SAMPLE + 1].copy()
-        if not (safe := worked[told].all()):
+        safe = worked[told].all()
+        if evidence.scattered:
+            feasibility = FeasibilityModel(rate=worked[told].mean())
+        elif not safe:
             feasibility = FeasibilityModel.fit(modeller, at, runs.rows[told], worked[told], sample)
         chunk_of, spans = partial(PosteriorChunk.of, surrogate, feasibility), spans_of(at)
         seen = np.unique(measured.rows[is_open[measured.rows] & found.modelled])
@@ -112,7 +116,7 @@ class Planner:
             if region
             else len(rows) - is_open[np.unique(measured.rows[found.believed])].sum()
         )
-        average, unexplained = overview(surrogate, at, sample, measured.rows[found.modelled])
+        average, unexplained = overview(surrogate, at, sample)
         calibration = Calibration.of(measured, found, unmeasured, unexplained)
         if region:
 
@@ -135,7 +139,6 @@ class Planner:
             return modeller.features(points, rows), rows
 
         scope = _SCOPE if region else ""
-        evidence = Evidence(measured, found, self._model.ends, len(runs.failed))
         return Assessment(
             surrogate,
             feasibility,
@@ -153,7 +156,7 @@ class Planner:
     @torch.no_grad()
     def propose(self, runs: RunTable, verdict: Verdict | None, request: Request) -> Proposal:
         """Return the next runs, with their forecasts; without a verdict, a space-filling design."""
-        if not isinstance(verdict, Assessment):
+        if not isinstance(verdict, Assessment) or verdict.evidence.blank:
             return self._design(runs, request)
         if request.fixed:
             verdict = self.analyse(runs, request.fixed)
@@ -168,12 +171,23 @@ class Planner:
         picks = doubtful[: math.ceil(request.q / _DOUBTFUL_SHARE)]
         if len(picks) < request.q:
             rest = _without_futile(request, verdict, pending, picks)
+            if evidence.scattered and not self._space.region:
+                rest = self._at_random(rest, len(runs.rows))
             slices = posterior.slices(level, rest.allowed, with_variance=not len(pending))
             new = _pick(surrogate.covariance, at[pending], candidates, slices, rest)
             picks = repeats.linked(np.append(picks, new), links, evidence)
         noise = surrogate.noise_at(candidates.kernel.embed(at[picks])).cpu().numpy()
         expected = forecasts.from_gaussians(*posterior.moments(picks), noise, surrogate.to_outcomes)
         return replace(self._proposal(verdict.X, picks), forecasts=expected)
+
+    def _at_random(self, request: Request, seed: int) -> Request:
+        """Return the request with a few random candidates for each run, as a first round has."""
+        rng, allowed = np.random.default_rng([self._space.seed, seed]), 0 * request.allowed
+        drawn = self._space.draw(
+            request.allowed * rng.random(len(allowed)), _FIRST_ROUND_CHOICE * request.q, rng
+        )
+        allowed[drawn] = request.allowed[drawn]
+        return replace(request, allowed=allowed)
 
     def _design(self, runs: RunTable, request: Request) -> Proposal:
         """Return runs that spread out, beside all that were asked for."""
@@ -206,12 +220,11 @@ def _without_futile(request: Request, verdict: Assessment, pending: Rows, chosen
     taken = np.unique(
         np.concatenate([evidence.runs.rows[evidence.found.believed], pending, chosen])
     )
-    unnumbered = len(verdict.X) - len(allowed)
-    if (
-        not evidence.exact
-        or unnumbered + np.count_nonzero(allowed) - np.count_nonzero(allowed[taken]) < q
-    ):
-        return replace(request, q=q)
+    room = len(verdict.X) - np.count_nonzero(allowed == 0) - np.count_nonzero(allowed[taken])
+    if not evidence.exact or room < q:
+        # Until some replicate has shown noise, no candidate is worth several wells of one plate.
+        wary = not evidence.noisy and room > _FIRST_ROUND_CHOICE * q
+        return replace(request, q=q, unique=request.unique or bool(wary))
     allowed = allowed.copy()
     allowed[taken] = 0
     return replace(request, q=q, allowed=allowed, unique=True)

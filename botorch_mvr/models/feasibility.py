@@ -41,5 +41,5 @@ class FeasibilityModel:
     def __call__(self, at: Matrix) -> Floats:
         """Return the chance at each point."""
         if self.surrogate is None:
-            return np.broadcast_to(1.0, len(at))
+            return np.broadcast_to(self.rate, len(at))
         return (self.rate + self.spread * self.surrogate.predict(at)[0]).clip(0.02, 1)

@@ -36,6 +36,10 @@ class Surrogate(Protocol):
     def luck(self) -> dict[int, float]:
         """The `luck_variances` of the rows that have readings."""
 
+    @property
+    def total_variance(self) -> float:
+        """The variance of the readings, on the scale of `predict`."""
+
     def predict(self, X: Matrix) -> tuple[Floats, Floats]:
         """Return the mean and variance of the true value at each point."""
 
@@ -76,6 +80,7 @@ class KernelSurrogate:
     coefficients: Tensor
     luck: dict[int, float]
     warp: YeoJohnson | None
+    total_variance: float = 1.0
 
     @classmethod
     def given(

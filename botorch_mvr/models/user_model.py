@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -32,6 +32,7 @@ class ModelSurrogate:
     sign: float
     like: Tensor
     luck: dict[int, float]
+    total_variance: float = 1.0
 
     @classmethod
     def fit(
@@ -63,6 +64,7 @@ class ModelSurrogate:
         fitted = from_gaussians(
             mean, 0 * each, (each - variance).clip(1e-6 * each), result.to_outcomes
         )
+        result = replace(result, total_variance=float(mean.var() + each.mean()))
         return result, standardised_errors(fitted, runs.values, np.nan * each)
 
     @property

@@ -16,6 +16,8 @@ _OVERSHOOT = 0.25  # Of the range: so far outside it, a reading is still ordinar
 _GAP = 8  # Between penalties and the other values, over the spread of those.
 _OTHER_SCALE = 20
 _PILE = 3
+_MOSTLY = 0.7
+_CLEARLY = 1.5  # Standard errors.
 
 
 def fences(values: Floats) -> tuple[float, float]:
@@ -57,6 +59,23 @@ def pile(values: Floats, rows: Rows, at: float) -> Mask:
     return np.asarray(there & (len(np.unique(rows[there])) >= _PILE))
 
 
+def scattered(runs: RunTable) -> bool:
+    """Tell whether most readings are dead, and runs that a model chose were dead as often.
+
+    Hits then lie scattered, and a dead candidate says nothing of its neighbours.
+    """
+    runs = runs[np.unique(runs.rows, return_index=True)[1]]
+    dead, guided = runs.values == runs.values.min(), ~np.isnan(runs.forecasts[:, 0])
+    if (
+        dead.mean() < _MOSTLY
+        or min(guided.sum(), (~guided).sum()) < 2 * FEWEST
+        or (~dead).sum() < 2
+    ):
+        return False
+    error = dead.std() * np.sqrt(1 / guided.sum() + 1 / (~guided).sum())
+    return bool(dead[~guided].mean() - dead[guided].mean() < _CLEARLY * error)
+
+
 def plates_of(runs: RunTable) -> Rows:
     """Return each run's round; runs that were not asked for are plate 0."""
     return runs.rounds * runs.asked
@@ -67,6 +86,7 @@ def on_another_scale(runs: RunTable) -> Mask:
 
     A plate has changed scale if its readings are all far from their forecasts by a large factor.
     Of the two scales, the one with fewer runs is taken for wrong; in a tie, the later one.
+    Plates that read all the same are never the right ones.
     """
     plates, sizes = plates_of(runs), np.abs(runs.values)
     odd = np.zeros(len(sizes), bool)
@@ -88,7 +108,8 @@ def on_another_scale(runs: RunTable) -> Mask:
                 level = np.quantile(sizes[plates == later], 0.9)
                 odd[plates == later] = (level > border) == larger
             break
-    return ~odd if 2 * odd.sum() > len(odd) else odd
+    blank = odd.any() and not odd.all() and not np.ptp(sizes[~odd])
+    return ~odd if blank or 2 * odd.sum() > len(odd) else odd
 
 
 def at_odds(values: Floats, rows: Rows) -> Mask:

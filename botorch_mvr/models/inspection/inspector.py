@@ -55,6 +55,8 @@ class Inspector:
         sharp = self._used & ~self._vague
         if sharp.any():
             self._far[sharp] = plausibility.penalties(self._y[sharp], runs.rows[sharp])
+        if plausibility.scattered(runs[self._used]):
+            self._far = self._used & (self._y == self._y[self._used].min())
         self._used &= ~self._far
         self._floor = self._pile(self._y[self._used].min()) & (runs.censoring == 0)
         self._floor &= np.ptp(self._y[self._used]) > 0

@@ -19,7 +19,7 @@ from .left_out import Block
 MOST_PLATES = 32
 """With more, neighbouring plates share their effects."""
 
-_SURE = 0.9
+_SURE = 0.75
 _NONE = 0.7  # The prior chance that plates do not differ.
 _OFFSETS, _DRIFTS, _GAINS = (0.1, 0.3, 0.9), (0.15, 0.5), (0.05, 0.15)
 _MISFIT = 0.3  # A plate's new candidates may all miss by this many standard deviations, by nature.
