@@ -76,7 +76,7 @@ def report(results):
                 "The same if rivals may name their best reading": min(
                     map(np.mean, generous.values())
                 ),
-                "Regret over Thompson sampling's": theirs["thompson"].mean(),
+                "Regret over Thompson sampling's": theirs.get("thompson", pd.Series()).mean(),
                 "Regret over that of Thompson sampling on our model": ablated["regret"].mean(),
                 "Regret over version 0.1.0's": first.mean(),
             }

@@ -59,10 +59,13 @@ class LoopAdapter(TorchAdapter):
         backfill = translation.space.backfill_values()
         points = [translation.point(backfill | point.parameters) for point in observation_features]
         ours = self._loop.predict(np.array(points))
-        variances = variance_of(ours.lower, ours.upper)
-        for each, mean, variance in zip(data, ours.mean, variances, strict=True):
-            column = each.metric_signatures.index(translation.signature)
-            each.means[column] = mean
-            if variance.isfinite():
-                each.covariance[column, column] = variance
+        shape = len(points), -1
+        means, variances = ours.mean.view(shape), variance_of(ours.lower, ours.upper).view(shape)
+        for each, *row in zip(data, means.tolist(), variances.tolist(), strict=True):
+            for signature, mean, variance in zip(translation.signatures, *row, strict=True):
+                if signature in each.metric_signatures and np.isfinite(mean):
+                    column = each.metric_signatures.index(signature)
+                    each.means[column] = mean
+                    if np.isfinite(variance):
+                        each.covariance[column, column] = variance
         return data

@@ -26,12 +26,13 @@ class BestParameters(dict[str, Any]):
         self.mean, self.lower, self.upper = best.mean, best.lower, best.upper
         self.regret_bound, self.basis, self.note = best.regret_bound, best.basis, best.note
         self.level, self.trial_index = best.level, trial_index
+        self.probability, self.estimates = best.probability, best.estimates
 
 
 def best_parameters(client: Client) -> BestParameters:
     """Return the parameters with the best posterior mean, given all completed trials.
 
-    It works under any strategy; ``regret_bound`` is finite only under `sbpe_strategy`.
+    It works under any strategy.
     """
     return _best(client._experiment, client._maybe_generation_strategy)
 
@@ -41,11 +42,11 @@ def outlook(client: Client, by: float = 0.0) -> Outlook:
     return _follower(client).loop.outlook(by)
 
 
-def suspects(client: Client) -> dict[int, Suspect]:
-    """Return the results that look wrong to `sbpe_strategy`, by trial index."""
+def suspects(client: Client) -> list[tuple[int, Suspect]]:
+    """Return the results that look wrong to `sbpe_strategy`, each with its trial's index."""
     follower = _follower(client)
     trials = {run: int(key.partition("/")[0]) for key, run in follower.runs.items()}
-    return {trials[suspect.run_id]: suspect for suspect in follower.loop.suspects()}
+    return [(trials[suspect.run_id], suspect) for suspect in follower.loop.suspects()]
 
 
 def _follower(client: Client) -> Follower:
@@ -124,13 +125,58 @@ def _best_trial(
             use_model_predictions,
         )
     try:
-        best, metric = _best(experiment, generation_strategy), Translation(experiment).metric
+        best = _best(experiment, generation_strategy)
     except DataRequiredError:
         return None
     if best.trial_index is None:
         return None
-    variance = variance_of(best.lower, best.upper)
-    return best.trial_index, dict(best), ({metric: best.mean}, {metric: {metric: variance}})
+    return best.trial_index, dict(best), _as_prediction(best.estimates)
+
+
+def _as_prediction(estimates: dict[str, Any]) -> Any:
+    """Return Ax's means and covariances, from each metric's estimate and interval."""
+    means = {name: mean for name, (mean, _, _) in estimates.items()}
+    return means, {
+        name: dict.fromkeys(estimates, 0.0) | {name: variance_of(lower, upper)}
+        for name, (_, lower, upper) in estimates.items()
+    }
+
+
+_ax_front = BestPointMixin._get_pareto_optimal_parameters
+
+
+def _front(
+    experiment: Experiment,
+    generation_strategy: GenerationStrategy,
+    optimization_config: Any = None,
+    trial_indices: Any = None,
+    use_model_predictions: bool = True,
+) -> Any:
+    """Give the loop's front under `sbpe_strategy`, and leave all else to Ax."""
+    node = _node(generation_strategy)
+    plain = optimization_config in (None, experiment.optimization_config) and trial_indices is None
+    if not (node and plain and use_model_predictions and experiment.is_moo_problem):
+        options = optimization_config, trial_indices, use_model_predictions
+        return _ax_front(experiment, generation_strategy, *options)
+    follower, metrics, result = (
+        node.follower(experiment),
+        Translation(experiment).metrics,
+        dict[int, Any](),
+    )
+    if not follower.loop.informed:
+        return result
+    numbers, found = follower.loop.front()
+    for number, *ends in zip(
+        *(p.tolist() for p in (numbers, found.mean, found.lower, found.upper)), strict=True
+    ):
+        if (trial := follower.trial_of(number)) is not None:
+            estimates = dict(zip(metrics, zip(*ends, strict=True), strict=True))
+            result[trial] = (
+                dict(experiment.trials[trial].arms[0].parameters),
+                _as_prediction(estimates),
+            )
+    return result
 
 
 BestPointMixin._get_best_trial = staticmethod(_best_trial)
+BestPointMixin._get_pareto_optimal_parameters = staticmethod(_front)

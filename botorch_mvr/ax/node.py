@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -45,16 +46,17 @@ def sbpe_strategy(
     candidates: pd.DataFrame | None = None,
     covar_module: "Kernel | None" = None,
     assumptions: "Assumptions | None" = None,
-    range: tuple[float | None, float | None] | None = None,
+    ranges: Mapping[str, tuple[float | None, float | None]] | None = None,
 ) -> GenerationStrategy:
     """Return a strategy for ``Client.set_generation_strategy`` that runs `SBPE`.
 
     The arguments are those of `SBPE`. Without ``batch_size``, ``rounds`` and ``assumptions`` it
     hands out as many trials as are asked for, whatever is running, until the budget ends.
 
-    ``candidates`` is a table with a column for each tunable
-    parameter; trials are then drawn from its rows alone. A kernel sees those parameters in order,
-    with a choice that is not an ordered number as its position in the list.
+    ``ranges`` has the possible values of some metrics, as in `Outcome`. ``candidates`` is a table
+    with a column for each tunable parameter; trials are then drawn from its rows alone. A kernel
+    sees those parameters in order, with a choice that is not an ordered number as its position in
+    the list.
     """
     options = {
         "budget": budget,
@@ -65,7 +67,7 @@ def sbpe_strategy(
         "tolerance": tolerance,
         "covar_module": covar_module,
         "assumptions": assumptions,
-        "range": Outcome("the objective", range=range).range,
+        "ranges": {name: Outcome(name, range=ends).range for name, ends in (ranges or {}).items()},
     }
     rows = None if candidates is None else candidates.to_dict("list")
     return GenerationStrategy(nodes=[SBPENode(options, rows)], name="S-BPE")
@@ -109,11 +111,17 @@ class SBPENode(ExternalGenerationNode):
 
     def follower(self, experiment: Experiment) -> Follower:
         """Return the loop's follower, up to date with the experiment."""
-        self._translation = translation = Translation(experiment)
+        options = dict(self._options)
+        self._translation = translation = Translation(experiment, options.pop("ranges", None))
         space = (
             repr(sorted(map(repr, translation.space.parameters.values()))),
             translation.metric,
             translation.minimize,
+            *(
+                (o.name, o.goal, *o.limits)
+                for o in translation.outcomes
+                if len(translation.outcomes) > 1
+            ),
         )
         described = json.dumps(
             [
@@ -135,13 +143,13 @@ class SBPENode(ExternalGenerationNode):
             )
         if self._follower is None:
             proved = self._options["assumptions"] is not None
-            loop = SBPE(**translation.arguments(self._candidates, proved), **self._options)
+            loop = SBPE(**translation.arguments(self._candidates, proved), **options)
             self._follower, self._space = Follower(loop, len(experiment.trials), {}), described
             if self._saved:
                 progress, lists = self._saved["progress"], self._saved["ledger"]
                 if "moves" not in lists:
                     lists = from_format_1(lists, progress, translation.minimize)
-                state.resume(loop, progress, RunTable.from_lists(lists))
+                state.resume(loop, progress, RunTable.from_lists(lists, len(translation.metrics)))
                 self._follower = Follower(loop, self._saved["first_trial"], self._saved["runs"])
         self._follower.follow(experiment, translation)
         return self._follower

@@ -14,23 +14,28 @@ from ax.core.parameter import (
     ParameterType,
     RangeParameter,
 )
+from ax.core.types import ComparisonOp
 from ax.exceptions.core import UnsupportedError, UserInputError
 from ax.exceptions.generation_strategy import OptimizationConfigRequired
 
 from ..loop import Range
 from ..numerics.picks import Floats
+from ..runs.outcome import Outcome
 from ..space.factors import Levels, snapped
 
 
-def check_supported(experiment: Experiment) -> None:
-    """Refuse by name what would otherwise be ignored."""
+def check_supported(experiment: Experiment, several: bool = False) -> None:
+    """Refuse by name what would otherwise be ignored; unless allowed, ``several`` outcomes too."""
     config, space = experiment.optimization_config, experiment.search_space
     if config is None:
         raise OptimizationConfigRequired("Call configure_optimization first.")
     parameters = space.parameters.values()
     for present, what in (
-        (config.is_moo_problem or len(config.objective.metric_names) > 1, "several objectives"),
-        (config.outcome_constraints, "outcome constraints"),
+        (config.is_moo_problem and not several, "several objectives"),
+        (config.outcome_constraints and not several, "outcome constraints"),
+        (config.objective.is_scalarized_objective, "a weighted sum of several objectives"),
+        (any(len(c.metric_names) > 1 for c in config.all_constraints), "limits on weighted sums"),
+        (any(c.relative for c in config.all_constraints), "limits relative to a baseline"),
         (space.is_hierarchical, "hierarchical search spaces"),
         (any(p.is_fidelity for p in parameters), "fidelity parameters"),
         (any(getattr(p, "is_task", False) for p in parameters), "task parameters"),
@@ -39,14 +44,31 @@ def check_supported(experiment: Experiment) -> None:
             raise UnsupportedError(f"botorch_mvr does not support {what}.")
 
 
+def outcomes_of(experiment: Experiment, ranges: Mapping[str, Any]) -> list[Outcome]:
+    """Return an outcome for each objective and constraint. A threshold counts as a limit."""
+    config = experiment.optimization_config
+    weights = zip(config.objective.metric_names, config.objective.metric_weights, strict=True)
+    parts: dict[str, dict[str, Any]] = {
+        name: {"goal": "max" if weight > 0 else "min"} for name, (_, weight) in weights
+    }
+    for constraint in config.all_constraints:
+        ((_, weight),) = constraint.metric_weights
+        side = "at_least" if (constraint.op is ComparisonOp.GEQ) == (weight > 0) else "at_most"
+        parts.setdefault(constraint.metric_names[0], {})[side] = constraint.bound / weight
+    for name in ranges.keys() - parts.keys():
+        raise UserInputError(f"ranges names {name!r}, which is no objective and has no constraint.")
+    return [Outcome(name, **part, range=ranges.get(name)) for name, part in parts.items()]
+
+
 class Translation:
     """A column for each tunable parameter: its value, or its position in a list of choices."""
 
-    def __init__(self, experiment: Experiment) -> None:
-        check_supported(experiment)
-        objective, self.space = experiment.optimization_config.objective, experiment.search_space
-        self.metric, self.minimize = objective.metric_names[0], objective.minimize
-        self.signature = experiment.metrics[self.metric].signature
+    def __init__(self, experiment: Experiment, ranges: Mapping[str, Any] | None = None) -> None:
+        check_supported(experiment, several=True)
+        self.space, self.outcomes = experiment.search_space, outcomes_of(experiment, ranges or {})
+        self.metrics = [outcome.name for outcome in self.outcomes]
+        self.metric, self.minimize = self.metrics[0], self.outcomes[0].goal == "min"
+        self.signatures = [experiment.metrics[name].signature for name in self.metrics]
         self._tunable = {
             name: p
             for name, p in self.space.parameters.items()
@@ -66,7 +88,7 @@ class Translation:
             for i, name in enumerate(self.names)
             if name in self._coded and not self._tunable[name].is_ordered
         ]
-        common = {"minimize": self.minimize, "cat_dims": unordered}
+        common: dict[str, Any] = {"target": self.outcomes, "cat_dims": unordered}
         if candidates is not None:
             return common | {"choices": self._pool(candidates)}
         factors = list(map(self._factor, self.names))

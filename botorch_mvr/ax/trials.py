@@ -1,6 +1,5 @@
 """Keep a loop's ledger in step with an experiment's trials."""
 
-import math
 import warnings
 from typing import Any
 
@@ -9,9 +8,24 @@ from ax.core.experiment import Experiment
 from ax.core.trial_status import TrialStatus
 
 from ..loop import SBPE
+from ..numerics.picks import Floats
 from .space import Translation
 
 RUN_ID = "sbpe_run_id"
+
+
+def _readings(experiment: Experiment, metrics: list[str]) -> dict[str, Floats]:
+    """Return the ``2 x t`` means and variances of each "trial index/arm name" that has some."""
+    table, result = experiment.lookup_data().df, dict[str, Floats]()
+    table = table[table["metric_name"].isin(metrics) & np.isfinite(table["mean"].astype(float))]
+    keys = table["trial_index"].astype(str) + "/" + table["arm_name"]
+    columns = keys, table["metric_name"], table["mean"], table["sem"].astype(float)
+    for key, name, mean, sem in zip(*columns, strict=True):
+        result.setdefault(key, np.full((2, len(metrics)), np.nan))[:, metrics.index(name)] = (
+            mean,
+            sem**2,
+        )
+    return result
 
 
 class Follower:
@@ -27,14 +41,8 @@ class Follower:
 
     def follow(self, experiment: Experiment, translation: Translation) -> None:
         """Bring the loop up to date. Only completed trials give values."""
-        table = experiment.lookup_data().df
-        table = table[
-            (table["metric_name"] == translation.metric) & np.isfinite(table["mean"].astype(float))
-        ]
-        keys = table["trial_index"].astype(str) + "/" + table["arm_name"]
-        readings = dict(
-            zip(keys, zip(table["mean"], table["sem"].astype(float) ** 2, strict=True), strict=True)
-        )
+        readings = _readings(experiment, translation.metrics)
+        failed = np.full((2, len(translation.metrics)), np.nan)
         told, lost, new, valued = {}, [], {}, set(self.loop.ledger.measured.tolist())
         owned, unknown = set(self.runs.values()), []
         for index, trial in sorted(experiment.trials.items()):
@@ -47,7 +55,7 @@ class Follower:
                 run = self.runs.get(key)
                 result = readings.get(key) if trial.status.is_completed else None
                 if result is None and (trial.status is TrialStatus.FAILED or run in valued):
-                    result = math.nan, math.nan
+                    result = failed
                 if run is not None and result is not None:
                     told[run] = result
                 elif run is not None and trial.status.is_terminal:
@@ -63,7 +71,8 @@ class Follower:
                 "backfill values.",
                 stacklevel=1,
             )
-        self.loop.tell(list(told), *np.reshape(list(told.values()), (-1, 2)).T, correct=True)
+        results = np.reshape(list(told.values()), (-1, *failed.shape)).swapaxes(0, 1)
+        self.loop.tell(list(told), *results, correct=True)
         self.loop.close_round(lost)
         if new:
             ids = self.loop.add(*map(np.array, zip(*new.values(), strict=True)))

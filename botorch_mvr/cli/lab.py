@@ -4,7 +4,7 @@ import json
 import math
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -50,6 +50,7 @@ def ask(
         say(f"The campaign is done. See the result with: botorch-mvr status {state}")
         return
     plate = with_repeats(campaign, outstanding.iloc[skip:][:count])
+    names = ", ".join(campaign.measured)
     units = ", ".join(f"{name} in {unit}" for name, unit in campaign.units.items())
     _write(plate, out)
     rest = len(outstanding) - skip - len(plate)
@@ -57,7 +58,7 @@ def ask(
         f"Round {campaign.loop.ledger.round}: {len(plate)} of {len(outstanding)} "
         + ("new runs" if new else "outstanding runs")
         + f" written to {out}" * bool(out)
-        + f'. Fill in {campaign.target}, or write "failed".'
+        + f'. Fill in {names}, or write "failed".'
         + " Runs marked in intended_repeat are replicates, on purpose."
         * (plate.shape[1] > outstanding.shape[1])
         + f" Units: {units}." * bool(units)
@@ -84,21 +85,24 @@ def tell(
     from ..files.results import read_plate, refuse_changed
     from ..files.sheet import Sheet
     from ..runs.table import ConflictingResultError
-    from ..tables import Campaign, summary
+    from ..tables import Campaign, words
     from ..tables.conditions import ChangedConditionsError
 
     with Campaign.edit(state) as campaign:
         texts = campaign.history.select_dtypes(exclude="number").to_numpy(object).ravel()
         cells = Sheet.read(file, "run_id", sheet, labels=set(map(str, texts)))
-        plate, ledger = read_plate(cells, campaign, sd), campaign.loop.ledger
+        noise: Any = options.noise_of(sd, campaign.measured)
+        plate, ledger = read_plate(cells, campaign, noise), campaign.loop.ledger
         try:
-            told = campaign.tell(plate, sd=sd, correct=correct, as_run=as_run)
+            told = campaign.tell(plate, sd=noise, correct=correct, as_run=as_run)
         except ChangedConditionsError as error:
             refuse_changed(cells, error.changed)
         except ConflictingResultError as clash:
             row = plate.index[plate["run_id"] == clash.run][-1]
             hint = "" if correct else " To replace the earlier result, add --correct."
-            raise ValueError(f"{file.name}, row {row}, {campaign.target}: {clash}{hint}") from None
+            raise ValueError(
+                f"{file.name}, row {row}, {campaign.measured[clash.outcome]}: {clash}{hint}"
+            ) from None
         missing = len(campaign.loop.ledger.pending)
         # Repeating the command later must not close a newer round.
         closing = close and bool((ledger.rounds[plate["run_id"]] == ledger.round).any())
@@ -115,7 +119,7 @@ def tell(
             else f"Pending: {missing}."
         ),
         *cells.notes,
-        *summary.named(told.suspects),
+        *words.named(told.suspects, len(campaign.measured) > 1),
     )
 
 
@@ -135,9 +139,10 @@ def add(
 
     with Campaign.edit(state) as campaign:
         cells = Sheet.read(file, campaign.target, sheet)
-        runs = read_runs(cells, campaign, sd)
+        noise = options.noise_of(sd, campaign.measured)
+        runs = read_runs(cells, campaign, noise)
         new = runs if again else runs[~already_added(campaign, runs)]
-        message = added(campaign, new, sd) if len(new) else "Nothing is new."
+        message = added(campaign, new, noise) if len(new) else "Nothing is new."
     say(
         message
         + f" {len(runs) - len(new)} had been added before; if they are new replicates, use --again."
@@ -183,24 +188,36 @@ def status(
         typer.echo(json.dumps(json.loads(text, parse_constant=lambda _: None), indent=2))  # No inf.
         return
     typer.echo("\n".join(summary.sentences(campaign, by)))
-    if len(campaign.loop.ledger.measured):
-        typer.echo("\n" + summary.written(summary.leaders(campaign)).to_string(index=False))
+    if campaign.loop.informed:
+        typer.echo(
+            "\n" + summary.written(summary.leaders(campaign), campaign).to_string(index=False)
+        )
 
 
-def predict(state: State, out: options.Out = None) -> None:
-    """Write every candidate with its estimate and interval."""
+def predict(
+    state: State,
+    out: options.Out = None,
+    front: Annotated[bool, typer.Option("--front", help="Only the measured trade-offs.")] = False,
+    passing: Annotated[
+        bool, typer.Option("--passing", help="Only those that probably meet the limits.")
+    ] = False,
+) -> None:
+    """Write every candidate with its estimates and intervals."""
     from ..files.writing import check_free
     from ..tables import Campaign
 
+    if front and passing:
+        raise ValueError("Give only one of --front and --passing.")
     if out:
         check_free(out, lambda _: False, "empty")
     campaign = Campaign.load(state)
-    if not len(campaign.loop.ledger.measured):
+    if not campaign.loop.informed:
         raise ValueError("No run has a result yet, so there is nothing to predict from.")
-    table, level = campaign.predict(), campaign.best().level
+    table = campaign.front() if front else campaign.passing() if passing else campaign.predict()
     _write(table.replace([math.inf, -math.inf], math.nan), out)
+    level = campaign.best().level
     say(
-        f"Estimates of {campaign.target} for {counted(len(table), 'candidate')}, "
+        f"Estimates for {counted(len(table), 'candidate')}, "
         + (f"with {100 * level:g}% intervals." if level else "with no ground for intervals yet.")
     )
 
@@ -216,8 +233,9 @@ def history(state: State, out: options.Out = None) -> None:
         check_free(out, lambda _: False, "empty")
     campaign = Campaign.load(state)
     table, ledger = campaign.history, campaign.loop.ledger
-    if ledger.censoring.any():  # As they were written, so that the file can be read again.
-        table[campaign.target] = pd.Series(ledger.readings).map(str, na_action="ignore")
+    for place, name in enumerate(campaign.measured):
+        if (runs := ledger.outcome(place)).censoring.any():  # As written, to be read again.
+            table[name] = pd.Series(runs.readings).map(str, na_action="ignore")
     _write(table, out)
 
 

@@ -1,15 +1,26 @@
 """Arguments that several commands share."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+if TYPE_CHECKING:
+    from ..runs.outcome import Aims
 
 State = Annotated[Path, typer.Argument(dir_okay=False, help="The campaign's file.")]
 Table = Annotated[
     Path, typer.Argument(exists=True, dir_okay=False, help="CSV, TSV, xlsx or Parquet.")
 ]
-Target = Annotated[str, typer.Option(help="The outcome's column.")]
+Target = Annotated[str | None, typer.Option(help="The column of the outcome to optimise.")]
+Outcomes = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--outcome", help='Such as "cost: min" or "impurity: at most 0.5"; may be repeated.'
+    ),
+]
 Budget = Annotated[int, typer.Option(min=1, help="Runs in all.")]
 BatchSize = Annotated[
     int | None, typer.Option(min=1, help="Runs in each round. [default: a quarter]")
@@ -22,7 +33,8 @@ Range = Annotated[
 Seed = Annotated[int, typer.Option(min=0, help="Fixes every random choice.")]
 SheetName = Annotated[str | None, typer.Option("--sheet", help="The workbook's sheet to read.")]
 Noise = Annotated[
-    str | None, typer.Option("--sd", help="A column with each result's standard deviation.")
+    list[str] | None,
+    typer.Option("--sd", help="A column of standard deviations; or for each outcome NAME=COLUMN."),
 ]
 Ignore = Annotated[list[str] | None, typer.Option(help="A column to leave out; may be repeated.")]
 Numbers = Annotated[
@@ -35,6 +47,50 @@ Levels = Annotated[
 Out = Annotated[
     Path | None, typer.Option(help="A .csv, .tsv, .xlsx or .parquet file. [default: CSV on stdout]")
 ]
+
+
+def aims_of(
+    target: str | None,
+    minimize: bool,
+    possible: tuple[float, float] | None,
+    outcomes: list[str] | None,
+) -> "Aims":
+    """Return the outcomes of --target, --minimize, --range and --outcome."""
+    from ..files.outcomes import read_outcome
+    from ..runs.outcome import Aims, Outcome
+
+    given = list(map(read_outcome, outcomes or ()))
+    if target is None and (not given or minimize or possible):
+        raise ValueError(
+            "Give --target, or only --outcome, which has a goal and a range of its own."
+        )
+    if target is not None:
+        if not target.strip():
+            raise ValueError("--target needs a name.")
+        given.insert(
+            0, Outcome(" ".join(target.split()), "min" if minimize else "max", range=possible)
+        )
+    return Aims.of(given)
+
+
+def as_spelled(aims: "Aims", columns: Iterable[Any]) -> "Aims":
+    """Return the aims with each known outcome spelled as its column is."""
+    from ..files.cells import folded
+
+    spelled = {folded(name): name for name in columns}
+    named = (
+        replace(o, name=spelled.get(folded(o.name), o.name)) if o.known else o
+        for o in aims.outcomes
+    )
+    return replace(aims, outcomes=tuple(named))
+
+
+def noise_of(sd: list[str] | None, measured: list[str]) -> dict[str, str]:
+    """Return each outcome's column of standard deviations, where --sd gives one."""
+    pairs = [[measured[0], text] if len(measured) == 1 else text.split("=", 1) for text in sd or ()]
+    if any(len(pair) != 2 for pair in pairs) or len({pair[0] for pair in pairs}) < len(pairs):
+        raise ValueError("Give --sd once for each outcome, and with several as NAME=COLUMN.")
+    return {name.strip(): column.strip() for name, column in pairs}
 
 
 def say(*lines: str) -> None:

@@ -8,6 +8,7 @@ from . import options
 from .options import say
 
 if TYPE_CHECKING:
+    from ..runs.outcome import Aims
     from ..tables.replay import MeasuredTable
 
 
@@ -19,13 +20,14 @@ def demo(seed: options.Seed = 0) -> None:
     table = reaction_screen()
     say(f"A simulated reaction screen; each reading has noise of ±{NOISE:g}.")
     say(*(f"  {name}: {describe(column)}" for name, column in table.candidates.items()))
-    _back_test(table, 192, 48, False, seed, (0, 100))
+    _back_test(table, options.aims_of("yield", False, (0, 100), None), 192, 48, seed)
 
 
 def replay(
     file: options.Table,
-    target: options.Target,
     budget: options.Budget,
+    target: options.Target = None,
+    outcomes: options.Outcomes = None,
     batch_size: options.BatchSize = None,
     minimize: options.Minimize = False,
     possible: options.Range = None,
@@ -40,29 +42,44 @@ def replay(
     from ..files.results import read_measured
     from ..tables.replay import MeasuredTable
 
-    table, lines = read_measured(
-        file, target, Choices(ignore or (), numbers or (), levels or ()), sheet
-    )
+    aims = options.aims_of(target, minimize, possible, outcomes)
+    choices = Choices(ignore or (), numbers or (), levels or ()).with_outcomes(aims)
+    names = list(choices.outcomes)
+    table, lines = read_measured(file, names[0], choices, sheet)
     say(*(f"  {line}" for line in lines))
-    _back_test(MeasuredTable(table, target), budget, batch_size, minimize, seed, possible)
+    aims = options.as_spelled(aims, table)
+    test = _back_test if aims.plain else _back_test_several
+    test(MeasuredTable(table, names[0] if aims.plain else names), aims, budget, batch_size, seed)
+
+
+def _back_test_several(
+    table: "MeasuredTable", aims: "Aims", budget: int, batch_size: int | None, seed: int
+) -> None:
+    from ..tables.replay import replay
+    from ..tables.words import described, wanted
+
+    rounds = replay(table, aims, budget=budget, batch_size=batch_size, seed=seed)
+    score = ("F1 score", "share of best", "hypervolume")[min(len(aims.goals), 2)]
+    typer.echo(f"{len(table.truth):,} candidates; {wanted(aims.outcomes)}.\n")
+    line = "{:>5}  {:>6}  {:>13}  {:>12}  {:>13}".format
+    typer.echo(line("round", "runs", score, "regret bound", "random search"))
+    for number, now in enumerate(rounds, 1):
+        figures = f"{now.value:.3f}", f"{now.best.regret_bound:.4g}", f"{now.random_value:.3f}"
+        typer.echo(line(number, now.runs, *figures))
+    typer.echo(f"\nRecommended: {described(now.best.row)}")
+    truth = dict(zip(table.target, table.truth[now.best.index].tolist(), strict=True))
+    typer.echo(f"Its true outcomes: {described(truth)}")
 
 
 def _back_test(
-    table: "MeasuredTable",
-    budget: int,
-    batch_size: int | None,
-    minimize: bool,
-    seed: int,
-    possible: tuple[float, float] | None,
+    table: "MeasuredTable", aims: "Aims", budget: int, batch_size: int | None, seed: int
 ) -> None:
     from ..tables.replay import replay
-    from ..tables.summary import described, number_format
+    from ..tables.words import described, number_format
 
-    rounds = replay(
-        table, budget=budget, batch_size=batch_size, minimize=minimize, seed=seed, possible=possible
-    )
+    rounds = replay(table, aims, budget=budget, batch_size=batch_size, seed=seed)
     form = number_format(table.truth)
-    truth = -table.truth if minimize else table.truth
+    truth = aims.lead.sign * table.truth
     best, mean = (f"{v:{form}}" for v in (table.truth[truth.argmax()], table.truth.mean()))
     typer.echo(f"{len(truth):,} candidates; {table.target}: best {best}, mean {mean}.\n")
     line = "{:>5}  {:>6}  {:>8}  {:>10}  {:>12}  {:>9}  {:>13}".format

@@ -16,8 +16,9 @@ def _file(help: str) -> Any:
 
 def init(
     state: options.State,
-    target: options.Target,
     budget: options.Budget,
+    target: options.Target = None,
+    outcomes: options.Outcomes = None,
     candidates: Annotated[
         Path | None,
         typer.Option(exists=True, help="A table, .npy file or Parquet folder of candidates."),
@@ -53,31 +54,30 @@ def init(
     from ..files.pools import read_pool, stays_on_disk
     from ..files.results import read_runs
     from ..files.sheet import Sheet
-    from ..runs.outcome import Outcome
     from ..tables import Campaign
+    from ..tables.words import wanted
 
     source = candidates or factors
     if source is None or (candidates and factors):
         raise ValueError("Give one of --candidates and --factors.")
-    target = " ".join(target.split())
-    if not target:
-        raise ValueError("--target needs a name.")
-    choices, cells = Choices(ignore or (), numbers or (), levels or ()), None
+    aims = options.aims_of(target, minimize, possible, outcomes)
+    target, cells = aims.measured[aims.shown].name, None
+    choices = Choices(ignore or (), numbers or (), levels or ()).with_outcomes(aims)
     if candidates and (on_disk or bits or stays_on_disk(candidates, choices.ignore)):
         understood = read_pool(candidates, target, choices, bits)
     else:
         cells = Sheet.read(source, target, sheet, kind="factors" if factors else "candidates")
         understood = (read_factors if factors else read_candidates)(cells, target, choices)
     space, labels = understood.space, understood.labels
+    names = [name for name in space if name not in labels] if cells else space.names
     stated = None
     if assumptions:
         from ..files.assumptions import read_assumptions
 
-        names = [name for name in space if name not in labels] if cells else space.names
         stated = read_assumptions(assumptions, names)
     campaign = Campaign(
         space,
-        Outcome(target, "min" if minimize else "max", range=possible),
+        options.as_spelled(aims, names).outcomes,
         budget=budget,
         batch_size=batch_size,
         rounds=rounds,
@@ -97,7 +97,9 @@ def init(
         say(f"The values of {target} are not used. To use them, give the file as --earlier too.")
     if earlier:
         results = Sheet.read(earlier, target, earlier_sheet)
-        say(added(campaign, read_runs(results, campaign, None), None), *results.notes)
+        say(added(campaign, read_runs(results, campaign, {}), {}), *results.notes)
+    if not aims.plain:
+        say(f"Wanted: {wanted(campaign.outcomes)}.")
     campaign.save(state, replace="nothing")
     say(
         f"Created {state}: {counted(budget, 'run')} in "
@@ -115,7 +117,7 @@ def _size(view: Any) -> str:
     return f"{counted(int(size), 'candidate')}.{left_out}"
 
 
-def added(campaign: Any, runs: Any, sd: str | None) -> str:
+def added(campaign: Any, runs: Any, sd: dict[str, str]) -> str:
     """Add runs that were not asked for, and say what came of it."""
     known = campaign.encoding.levels
     campaign.add(runs, sd=sd)

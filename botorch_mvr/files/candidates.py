@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..runs.outcome import Aims
 from .cells import folded
 from .problems import Problems
 from .roles import Roles, holds_codes
@@ -19,21 +20,37 @@ _SHOWN_LEVELS = 6
 
 @dataclass(frozen=True)
 class Choices:
-    """The columns that the user wants ignored, read as numbers, or read as levels."""
+    """The columns that the user wants ignored, read as numbers, or read as levels.
+
+    Attributes:
+        outcomes: Those beside the target that are measured; a table need not have them.
+    """
 
     ignore: Sequence[str] = ()
     numbers: Sequence[str] = ()
     levels: Sequence[str] = ()
+    outcomes: Sequence[str] = ()
+
+    def with_outcomes(self, aims: Aims) -> "Choices":
+        """Return the choices by which known outcomes are numbers, and no other is a factor."""
+        known = [outcome.name for outcome in aims.outcomes if outcome.known]
+        return Choices(
+            self.ignore, [*self.numbers, *known], self.levels, [o.name for o in aims.measured]
+        )
 
     def within(self, sheet: Sheet, target: str) -> "Choices":
         """Return the same in a sheet's spelling."""
-        lists = [[str(sheet.column(name).name) for name in names] for names in vars(self).values()]
+        lists = [
+            [str(sheet.column(name).name) for name in names]
+            for names in (self.ignore, self.numbers, self.levels)
+        ]
+        outcomes = [name for name in map(sheet.find, self.outcomes) if name]
         ignore, numbers, levels = map(set, lists)
-        if (ignore | {sheet.find(target)}) & (numbers | levels) or numbers & levels:
+        if (ignore | {sheet.find(target), *outcomes}) & (numbers | levels) or numbers & levels:
             raise ValueError(
                 "A column can be only one of the target, --ignore, --numbers and --levels."
             )
-        return Choices(*lists)
+        return Choices(lists[0], lists[1], lists[2], outcomes)
 
     def read(self, sheet: Sheet, name: str) -> pd.Series:
         """Return a factor's column, with whole numbers as integers."""
@@ -57,6 +74,7 @@ class ParsedCandidates:
 def judged(sheet: Sheet, target: str, choices: Choices) -> tuple[dict[str, str], Roles]:
     """Say of each column that is no factor why not; ``choices`` are in the sheet's spelling."""
     chosen, verdicts = {*choices.numbers, *choices.levels}, dict.fromkeys(choices.ignore, "ignored")
+    verdicts |= dict.fromkeys(choices.outcomes, "an outcome; its values are no factor")
     if outcome := sheet.find(target):
         verdicts[outcome] = "the target; its values are no factor"
     roles = Roles(sheet, [c for c in sheet.cells.columns if c not in verdicts], target, chosen)

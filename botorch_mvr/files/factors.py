@@ -46,7 +46,7 @@ def read_factors(sheet: Sheet, target: str, choices: Choices) -> ParsedCandidate
     for name, filled in columns.items():
         verdict = "ignored"
         if not (
-            name in choices.ignore
+            name in (*choices.ignore, *choices.outcomes)
             or name == named.find(target)
             or (_NO_FACTOR.fullmatch(folded(name)) and name not in choices.levels)
         ):

@@ -2,7 +2,9 @@
 
 import zipfile
 from pathlib import Path
+from typing import cast
 
+import numpy as np
 import pandas as pd
 
 from ..tables import Campaign
@@ -15,7 +17,7 @@ REPEATS = "intended_repeat"
 def with_repeats(campaign: Campaign, plate: pd.DataFrame) -> pd.DataFrame:
     """Add a column that marks candidates which are run more than once, if there are any."""
     ledger = campaign.loop.ledger
-    runs = pd.Series(ledger.rows)[ledger.told | ~ledger.skipped]
+    runs = pd.Series(ledger.rows)[np.isin(range(len(ledger.rows)), ledger.back) | ~ledger.skipped]
     groups = runs.groupby(runs)
     marks = (
         "run " + (groups.cumcount() + 1).astype(str) + " of " + groups.transform("size").astype(str)
@@ -23,7 +25,7 @@ def with_repeats(campaign: Campaign, plate: pd.DataFrame) -> pd.DataFrame:
     marks = marks.where(runs.duplicated(keep=False), "")[plate["run_id"]]
     marked = plate.copy()
     if (marks != "").any() and REPEATS not in plate.columns:
-        marked.insert(plate.shape[1] - 1, REPEATS, marks.to_numpy())
+        marked.insert(plate.shape[1] - len(campaign.measured), REPEATS, marks.to_numpy())
     return marked
 
 
@@ -44,7 +46,9 @@ def is_blank_plate(campaign: Campaign, path: Path) -> bool:
     marks = [c for c in cells if cells[c].iloc[0] == REPEATS and REPEATS not in history]
     if not all(cells[c].iloc[1:].str.fullmatch(r"(run \d+ of \d+)?").all() for c in marks):
         return False
-    own = 2 + campaign.loop.ledger.censoring.any()
-    plate = history.iloc[ids, :-own].assign(**{campaign.target: float("nan")})
+    own = history.columns.get_loc(campaign.measured[-1])
+    plate = history.iloc[ids, : cast(int, own) + 1].assign(
+        **dict.fromkeys(campaign.measured, np.nan)
+    )
     written = cells_in(path, as_bytes(plate, path.name), None, "run_id")
     return bool(cells.drop(columns=marks).to_numpy().tolist() == written.to_numpy().tolist())

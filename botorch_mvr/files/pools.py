@@ -41,7 +41,9 @@ def read_pool(path: Path, target: str, choices: Choices, bits: bool) -> ParsedCa
         sheet = _head(path.name, files)
         wide = [name for name in files.types if files.wide(name) and name not in choices.ignore]
         named = choices.within(sheet, target).numbers
-        choices = Choices(choices.ignore, [*choices.numbers, *wide]).within(sheet, target)
+        choices = Choices(choices.ignore, [*choices.numbers, *wide], (), choices.outcomes).within(
+            sheet, target
+        )
         verdicts, roles = judged(sheet, target, choices)
         factors = [name for name in files.types if name not in verdicts]
         files.refuse_doubtful(factors, "--numbers", "--ignore", named)

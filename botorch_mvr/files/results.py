@@ -1,6 +1,7 @@
 """Read results: a filled-in plate, runs that nobody asked for, or a fully measured table."""
 
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -18,10 +19,15 @@ from .sheet import GROUPED, Sheet
 from .summaries import refuse_summaries
 
 
-def read_plate(sheet: Sheet, campaign: Campaign, sd: str | None) -> pd.DataFrame:
+def _pending(sheet: Sheet, campaign: Campaign) -> pd.Series:
+    """Tell which rows have no result of any outcome."""
+    return pd.concat([sheet.pending(name) for name in campaign.measured], axis=1).all(axis=1)
+
+
+def read_plate(sheet: Sheet, campaign: Campaign, sd: Mapping[str, str]) -> pd.DataFrame:
     """Return run_id, the target, ``sd`` and any conditions of the rows with an id or a result."""
-    problems, target, columns = Problems(), campaign.target, campaign.encoding.columns
-    sheet = sheet[(sheet.column("run_id") != "") | ~sheet.pending(target)]
+    problems, measured, columns = Problems(), campaign.measured, campaign.encoding.columns
+    sheet = sheet[(sheet.column("run_id") != "") | ~_pending(sheet, campaign)]
     plate = _results(sheet, campaign, sd, problems)
     with problems.noted():
         sheet.refuse(
@@ -33,11 +39,11 @@ def read_plate(sheet: Sheet, campaign: Campaign, sd: str | None) -> pd.DataFrame
         issued = range(len(campaign.loop.ledger.rows))
         sheet.refuse("run_id", ~ids.isin(issued), "which this campaign has not handed out")
     problems.refuse()
-    filled = plate[target].notna().to_numpy()
-    values = plate[[target]].assign(id=ids)
-    again = ids[filled].duplicated() & ~values[filled].duplicated()
-    sheet[filled].refuse("run_id", again, "which an earlier row has with a different value")
-    used = ["run_id", "candidate", REPEATS, target, sd, *columns, *campaign.labels]
+    for name in measured:
+        filled, values = plate[name].notna().to_numpy(), pd.concat([plate[name], ids], axis=1)
+        again = ids[filled].duplicated() & ~values[filled].duplicated()
+        sheet[filled].refuse("run_id", again, "which an earlier row has with a different value")
+    used = ["run_id", "candidate", REPEATS, *measured, *sd.values(), *columns, *campaign.labels]
     sheet.note_unused(used, "these columns are not recorded")
     names = list(filter(sheet.find, ("candidate", *columns)))
     asked = campaign.candidates(campaign.loop.ledger.rows[ids.to_numpy(int)])
@@ -75,10 +81,10 @@ def refuse_changed(sheet: Sheet, changed: pd.DataFrame) -> None:
     )
 
 
-def read_runs(sheet: Sheet, campaign: Campaign, sd: str | None) -> pd.DataFrame:
+def read_runs(sheet: Sheet, campaign: Campaign, sd: Mapping[str, str]) -> pd.DataFrame:
     """Return the factors, the target and ``sd`` of the rows that have a result."""
     problems, target, encoding = Problems(), campaign.target, campaign.encoding
-    pending = sheet.pending(target)
+    pending = _pending(sheet, campaign)
     if pending.all():
         raise ValueError(f"{sheet.name} has no value of {target}.")
     if pending.any():
@@ -87,7 +93,8 @@ def read_runs(sheet: Sheet, campaign: Campaign, sd: str | None) -> pd.DataFrame:
     known = [target, *(level for levels in encoding.levels.values() for level in levels)]
     refuse_summaries(sheet, sheet.cells.columns, known=known)
     runs = dict(_results(sheet, campaign, sd, problems).items())
-    for name in encoding.columns:
+    derived = [each.name for each in campaign.outcomes if each.known and not sheet.find(each.name)]
+    for name in (name for name in encoding.columns if name not in derived):
         with problems.noted():
             if name in encoding.levels:
                 runs[name] = sheet.levels(name, encoding.levels[name])
@@ -110,17 +117,23 @@ def read_runs(sheet: Sheet, campaign: Campaign, sd: str | None) -> pd.DataFrame:
         )
     why = "these columns are no factors here, so rows that differ only in them count as replicates"
     sheet.note_unused(runs, why)
-    return pd.DataFrame(runs)
+    return campaign.with_known(pd.DataFrame(runs))
 
 
 def already_added(campaign: Campaign, runs: pd.DataFrame) -> NDArray[np.bool_]:
     """Tell which rows with a result match, one for one, runs that `Campaign.add` has recorded."""
     ledger, view = campaign.loop.ledger, campaign.loop.view
     rows = view.numbers(campaign.encoding.encode(runs))
-    values = outcomes(runs[campaign.target], runs.index)[1]
+    values = np.column_stack([outcomes(runs[name], runs.index)[1] for name in campaign.measured])
     old = ledger[~ledger.asked]
     earlier = view.numbers(view.points(old.rows))
-    left = Counter(zip(earlier.tolist(), map(repr, old.readings.tolist()), strict=True))
+    left = Counter(
+        zip(
+            earlier.tolist(),
+            map(repr, old.readings.reshape(-1, old.outcomes).tolist()),
+            strict=True,
+        )
+    )
     found = np.zeros(len(runs), bool)
     for i, key in enumerate(zip(rows.tolist(), map(repr, values.tolist()), strict=True)):
         found[i], left[key] = left[key] > 0, left[key] - 1
@@ -134,25 +147,27 @@ def read_measured(
     cells = Sheet.read(path, target, sheet)
     cells.column(target)
     understood = read_candidates(cells, target, choices or Choices())
-    values = cells.numbers(target).to_numpy()
+    others = choices.outcomes if choices else ()
+    values = {name: cells.numbers(name).to_numpy() for name in (target, *others)}
     table = understood.space.drop(columns=understood.labels)
-    return table.assign(**{target: values}), [*understood.lines, *cells.notes]
+    return table.assign(**values), [*understood.lines, *cells.notes]
 
 
-def _results(sheet: Sheet, campaign: Campaign, sd: str | None, problems: Problems) -> pd.DataFrame:
+def _results(
+    sheet: Sheet, campaign: Campaign, sd: Mapping[str, str], problems: Problems
+) -> pd.DataFrame:
     results = pd.DataFrame(index=sheet.cells.index)
-    with problems.noted():
-        results[campaign.target] = sheet.outcomes(campaign.target)
-        _check_scale(sheet, campaign, results)
-    if sd is not None:
+    for name in (*campaign.measured, *sd.values()):
         with problems.noted():
-            results[sd] = sheet.outcomes(sd)
+            results[name] = sheet.outcomes(name)
+            if name in campaign.measured:
+                _check_scale(sheet, campaign, results, name)
     return results
 
 
-def _check_scale(sheet: Sheet, campaign: Campaign, results: pd.DataFrame) -> None:
+def _check_scale(sheet: Sheet, campaign: Campaign, results: pd.DataFrame, target: str) -> None:
     """Refuse percentages after fractions, and the reverse."""
-    target, ledger = campaign.target, campaign.loop.ledger
+    ledger = campaign.loop.ledger.outcome(campaign.measured.index(target))
     earlier = np.abs(ledger.values[ledger.measured])
     now = pd.to_numeric(results[target], errors="coerce").abs()
     percent = sheet.column(target).str.endswith("%").astype(bool)

@@ -21,9 +21,8 @@ from .outlook import Prospect, improvements
 from .posterior import PoolPosterior
 
 _RUNNERS_UP = 16
-_SHORTFALL = (
-    0.6  # Of its interval: the leader will hardly be at its worst as a rival is at its best.
-)
+SHORTFALL = 0.6 * SINGLE
+"""The sds allowed for in a leader: it will hardly be at its worst as a rival is at its best."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +68,14 @@ class Assessment:
         mean = self.posterior.moments(self.eligible)[0]
         return int(self.eligible[leader(np.exp(mean - mean.max()))])
 
+    def merit(self, rows: Rows) -> Floats:
+        """Return a number for each row that is larger for better ones."""
+        return self.posterior.moments(rows)[0]
+
+    def front(self) -> Rows:
+        """Return the rows that no other beats: with one goal, the leader."""
+        return np.array([self.leader])
+
     def among(self, rows: Rows) -> "Assessment":
         """Return the assessment if only these rows may be recommended."""
         return replace(self, eligible=rows)
@@ -89,17 +96,17 @@ class Assessment:
         at, rows = self.locate(X)
         return self._as_outcomes(*self.surrogate.predict(at), rows, lambda: at)
 
-    def _single(self, variance: Floats, rows: Rows) -> Floats:
-        """Return the half-width for one candidate that may have been chosen for its luck."""
+    def calibrated_sd(self, variance: Floats, rows: Rows) -> Floats:
+        """Return the sd that holds for one candidate, which may have been chosen for its luck."""
         doubts, luck = np.zeros(len(rows)), self.surrogate.luck
         read = np.isin(rows, list(luck))
         doubts[read] = [luck[row] for row in rows[read].tolist()]
-        return np.asarray(SINGLE * self.calibration.sd_inflation * np.sqrt(variance + doubts))
+        return np.asarray(self.calibration.sd_inflation * np.sqrt(variance + doubts))
 
     def _as_outcomes(
         self, mean: Floats, variance: Floats, rows: Rows, features: Callable[[], Tensor]
     ) -> Estimates:
-        reach, evidence = self._single(variance, rows), self.evidence
+        reach, evidence = SINGLE * self.calibrated_sd(variance, rows), self.evidence
         centre, lower, upper = (self.surrogate.to_outcomes(mean + s * reach) for s in (0, -1, 1))
         lower, upper = lower - evidence.plate_margin, upper + evidence.plate_margin
         estimates = (
@@ -118,7 +125,7 @@ class Assessment:
         """The least that the leader is worth, on the warped scale."""
         leader = np.array([self.leader])
         mean, variance = self.posterior.moments(leader)
-        return float((mean - _SHORTFALL * self._single(variance, leader))[0])
+        return float((mean - SHORTFALL * self.calibrated_sd(variance, leader))[0])
 
     def survivors(self) -> Rows:
         """Return the rows that could beat the leader, and the leader."""
@@ -152,9 +159,9 @@ class Assessment:
         height = self.calibration.lone_peak * (best - self.average)
         return best + height if height > 0 else -np.inf
 
-    def bound_at(self, width: float) -> float:
-        """Return the regret bound if no candidate is more than so many sd above its mean."""
-        if not len(rival := self._rival(width)[1]):
+    @cached_property
+    def _bound(self) -> float:
+        if not len(rival := self._rival(self.calibration.width)[1]):
             return 0.0
         evidence, bound = self.evidence, np.inf
         if self.calibration.passed:
@@ -163,10 +170,6 @@ class Assessment:
             bound = upper - min(floor, evidence.piles[1]) + evidence.plate_margin
         least = np.clip(self.at_rows(np.array([self.leader]))[1][0], *evidence.ends)
         return max(float(min(bound, evidence.ends[1] - least)), 0.0)
-
-    @cached_property
-    def _bound(self) -> float:
-        return self.bound_at(self.calibration.width)
 
     def regret_bound(self) -> float:
         """Return the most by which another candidate can beat the leader."""
@@ -188,7 +191,7 @@ class Assessment:
 
         known, works = self.features[leaders], self.feasibility(planned)
         values, lower, upper = (part.clip(*evidence.ends) for part in self.at_rows(leaders))
-        room = evidence.ends[1] - (upper if evidence.exact else lower)[0]
+        room = evidence.ends[1] - (upper if evidence.exact and self.level else lower)[0]
         nothing_new = evidence.exact and points is None and np.isin(rows, evidence.runs.rows).all()
         return Prospect(
             improvements(self.surrogate, known, planned, works, possible),

@@ -126,7 +126,7 @@ class Calibration:
         beyond = self.unmeasured / max(len(self.left_out), 1)
         light = _LONE_PEAK * min(1.0, np.log1p(beyond) / 2)
         heavy = (1 + min(beyond, _FARTHEST) / _RISK) ** (self.tail * self.unexplained) - 1
-        return float(self.unexplained**1.5 * max(light, heavy))
+        return float(self.unexplained**1.3 * max(light, heavy))
 
     @property
     def note(self) -> str:

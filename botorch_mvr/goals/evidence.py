@@ -87,16 +87,26 @@ class Evidence:
         )
         return self.runs.rows[open_], found.values[open_]
 
-    def with_penalties(self, estimates: Estimates, rows: Rows, success: Floats) -> Estimates:
-        """Return quantiles of the mixture of ordinary values and penalties.
+    def meeting(self, limits: tuple[float, float], rows: Rows, chance: Floats) -> Floats:
+        """Return the chances of being within limits; 0 or 1 where an exact reading decides."""
+        values, codes = self.found.values, self.runs.censoring
+        inside = (limits[0] <= values) & (values <= limits[1])
+        open_side = np.where(codes > 0, limits[1] == np.inf, limits[0] == -np.inf)
+        decided = self.found.modelled & self.exact & ((codes == 0) | inside & open_side)
+        chance = np.where(np.isin(rows, self.runs.rows[decided & inside]), 1.0, chance)
+        return np.where(np.isin(rows, self.runs.rows[decided & ~inside]), 0.0, chance)
 
-        ``success`` is the chance at each of the ``rows`` of neither a failure nor a penalty.
-        """
-        found, measured = self.found, self.runs.rows
-        count = np.count_nonzero(found.penalty)
+    def penalised(self, rows: Rows, success: Floats) -> Floats:
+        """Return the chance of a penalty, given that of neither a failure nor a penalty."""
+        found, count = self.found, np.count_nonzero(self.found.penalty)
         chance = (1 - success) * count / (count + self.failures)
-        chance[np.isin(rows, measured[found.penalty])] = 1
-        chance[np.isin(rows, measured[found.modelled])] = 0
+        chance[np.isin(rows, self.runs.rows[found.penalty])] = 1
+        chance[np.isin(rows, self.runs.rows[found.modelled])] = 0
+        return np.asarray(chance)
+
+    def with_penalties(self, estimates: Estimates, rows: Rows, success: Floats) -> Estimates:
+        """Return quantiles of the mixture of ordinary values and penalties."""
+        found, chance = self.found, self.penalised(rows, success)
         low, usual, high = np.quantile(found.values[found.penalty], [0, 0.5, 1])
         return (
             np.where(chance > _LIKELY, usual, estimates[0]),

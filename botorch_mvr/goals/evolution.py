@@ -1,21 +1,26 @@
 """Search a region for the points that matter, anew for each analysis."""
 
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
 from ..models.surrogate import Surrogate
 from ..numerics.candidates import Candidates
-from ..numerics.picks import Floats
+from ..numerics.picks import Floats, Rows
 from ..numerics.selection import select
 from ..space.index import first_copies
 from ..space.region import Region
+from .optimum import BETA
 from .posterior import PoolPosterior, PosteriorChunk
+from .several.joint import JointChunk
 
 _GENERATIONS = 6
 _PARENTS = 24
 _CHILDREN = 20
 _DRAWN = 512
+
+Chunk = TypeVar("Chunk", PosteriorChunk, JointChunk)
 
 
 def unseen(points: Floats, known: Floats) -> Floats:
@@ -27,33 +32,42 @@ def unseen(points: Floats, known: Floats) -> Floats:
 def evolve_candidates(
     region: Region,
     X: Floats,
-    chunk: PosteriorChunk,
-    chunk_at: Callable[[Floats, int], PosteriorChunk],
-    surrogate: Surrogate,
-    width: float,
+    chunk: Chunk,
+    chunk_at: Callable[[Floats, int], Chunk],
+    parents_in: Callable[[Chunk], Rows],
     rng: np.random.Generator,
-) -> tuple[Floats, PosteriorChunk]:
-    """Add generations of points near the best means, the highest intervals and a trial batch."""
-    covariance = surrogate.covariance
+) -> tuple[Floats, Chunk]:
+    """Add generations of points near some parents, and their posterior to the chunk."""
     for _ in range(_GENERATIONS):
-        weights = chunk.weights(PoolPosterior.of_one(chunk).level(1, 1))
-        # Drawn in proportion to their scores squared: the very top would all be near one peak.
-        priority = (weights * chunk.variance) ** 2 / rng.exponential(size=len(weights))
-        few = np.argsort(-priority)[:_DRAWN]
-        drawn = Candidates(chunk.features[few], covariance.kernel, surrogate.noise_at)
-        known = chunk.variance[few]
-        trial = select(
-            covariance, drawn, _PARENTS, weights[few], unique=True, variance=known, at_most=True
-        )
-        parents = np.concatenate(
-            [
-                few[trial],
-                np.argsort(-chunk.ucb(0.0, viable=True))[: _PARENTS // 4].repeat(3),
-                np.argsort(-chunk.ucb(width))[: _PARENTS // 4].repeat(2),
-            ]
-        )
-        parents = parents[chunk.open[parents]]
-        children = unseen(region.near(X[parents].repeat(_CHILDREN, 0), rng), X)
+        children = unseen(region.near(X[parents_in(chunk)].repeat(_CHILDREN, 0), rng), X)
         if len(children):
             X, chunk = np.vstack([X, children]), chunk + chunk_at(children, len(X))
     return X, chunk
+
+
+def hopeful_for_one(
+    surrogate: Surrogate, width: float, rng: np.random.Generator, chunk: PosteriorChunk
+) -> Rows:
+    """Return the rows of a trial batch, the best means and the highest intervals."""
+    covariance, weights = (
+        surrogate.covariance,
+        chunk.weights(PoolPosterior.of_one(chunk).level(BETA, 1)),
+    )
+    # Drawn in proportion to their scores squared: the very top would all be near one peak.
+    priority = (weights * chunk.variance) ** 2 / rng.exponential(size=len(weights))
+    few = np.argsort(-priority)[:_DRAWN]
+    drawn, known = (
+        Candidates(chunk.features[few], covariance.kernel, surrogate.noise_at),
+        chunk.variance[few],
+    )
+    trial = select(
+        covariance, drawn, _PARENTS, weights[few], unique=True, variance=known, at_most=True
+    )
+    parents = np.concatenate(
+        [
+            few[trial],
+            np.argsort(-chunk.ucb(0.0, viable=True))[: _PARENTS // 4].repeat(3),
+            np.argsort(-chunk.ucb(width))[: _PARENTS // 4].repeat(2),
+        ]
+    )
+    return parents[chunk.open[parents]]

@@ -17,9 +17,12 @@ from ..numerics.linalg import cholesky, plus_diagonal
 from ..numerics.picks import Floats
 
 _DRAWS = 1024
-_FOLLOWED = 256  # Of a larger round, only the most hopeful runs are simulated.
+FOLLOWED = 256
+"""Of a larger round, only so many runs are simulated."""
+
 _CHANCE = np.array([1.39, 0.16, 2.24, 2.51, 0.33])
 _SIZE = np.array([0.15, 0.46, 0.12, 0.8])
+_SEVERAL = 0.0, 0.0  # Added to the log odds and the log size, for several goals.
 _SHAPE = 0.8  # Of the Weibull distribution that improvements follow.
 
 
@@ -34,6 +37,8 @@ class Prospect:
         lead: How far the leader is above the average candidate; positive.
         spacing: How far it is above the fifth best that was measured.
         room: The most that could be gained.
+        goals: Their number.
+        recalibrated: If not, the draws are taken as they are.
     """
 
     draws: Floats
@@ -42,6 +47,8 @@ class Prospect:
     lead: float
     spacing: float
     room: float
+    goals: int = 1
+    recalibrated: bool = True
 
     @property
     def chance_features(self) -> Floats:
@@ -59,18 +66,51 @@ class Prospect:
 
     @property
     def _scale(self) -> float:
-        return float(self.lead * np.exp(_SIZE @ self.size_features) / special.gamma(1 + 1 / _SHAPE))
+        return float(
+            self.lead
+            * np.exp(_SIZE @ self.size_features + _SEVERAL[1] * (self.goals > 1))
+            / special.gamma(1 + 1 / _SHAPE)
+        )
 
     def chance(self, by: float) -> float:
         """Return the chance of an improvement by more than ``by``."""
+        if not self.recalibrated:
+            return float(np.mean(self.draws > by).clip(0.02 * self.draws.any(), 0.98))
+        odds = _CHANCE @ self.chance_features + _SEVERAL[0] * np.log(self.goals)
         larger = np.exp(-((by / self._scale) ** _SHAPE)) * (by < self.room)
-        return float(special.expit(_CHANCE @ self.chance_features) * larger)
+        return float(special.expit(odds) * larger)
 
     @property
     def gain(self) -> float:
         """The mean improvement, which is the integral of `chance`."""
+        if not self.recalibrated:
+            return float(self.draws.mean())
         within = special.gammainc(1 / _SHAPE, (self.room / self._scale) ** _SHAPE)
         return float(self.chance(0.0) * self._scale * special.gamma(1 + 1 / _SHAPE) * within)
+
+
+def simulated(
+    surrogate: Surrogate, at: Tensor, known: int, draws: int, rng: np.random.Generator
+) -> tuple[Floats, Floats, Floats]:
+    """Return draws of the true values at n points and of their next posterior means, and its sds.
+
+    There is a run at each point after the first ``known``. Draws are ``draws x n``.
+    """
+    points, copies = at.unique(dim=0, return_inverse=True)
+    features, runs = surrogate.covariance.kernel.embed(points), copies[known:]
+    mean = points.new_tensor(surrogate.predict(points)[0], dtype=torch.float64)
+    C, noise = surrogate.covariance.joint(features), surrogate.noise_at(features[runs])
+    white = C.new_tensor(rng.standard_normal((draws, len(C) + len(runs))))
+    deviations = white[:, : len(C)] @ cholesky(plus_diagonal(C, 1e-12), cancelled=True).T
+    readings = deviations[:, runs] + white[:, len(C) :] * noise.sqrt()
+    root = cholesky(plus_diagonal(C[runs][:, runs], noise + 1e-12), cancelled=True)
+    weights = torch.cholesky_solve(C[runs], root)
+    sd = (C.diagonal() - (weights * C[runs]).sum(0)).clamp_min(1e-14).sqrt()
+    truth, updated, left = (
+        part[..., copies].cpu().numpy()
+        for part in (mean + deviations, mean + readings @ weights, sd)
+    )
+    return truth, updated, left
 
 
 def improvements(
@@ -89,19 +129,9 @@ def improvements(
         chance: That each of these gives a value.
         to_outcomes: Maps the surrogate's values to possible outcomes.
     """
-    rng, kernel, k = np.random.default_rng(0), surrogate.covariance.kernel, len(known)
-    mean, variance = surrogate.predict(planned)
-    few = np.argsort(-mean - 2 * np.sqrt(variance), kind="stable")[:_FOLLOWED]
-    points, copies = torch.cat([known, planned[few]]).unique(dim=0, return_inverse=True)
-    features, runs = kernel.embed(points), copies[k:]
-    mean = points.new_tensor(surrogate.predict(points)[0], dtype=torch.float64)
-    C, noise = surrogate.covariance.joint(features), surrogate.noise_at(features[runs])
-    white = C.new_tensor(rng.standard_normal((_DRAWS, len(C) + len(runs))))
-    deviations = white[:, : len(C)] @ cholesky(plus_diagonal(C, 1e-12), cancelled=True).T
-    readings = deviations[:, runs] + white[:, len(C) :] * noise.sqrt()
-    root = cholesky(plus_diagonal(C[runs][:, runs], noise + 1e-12), cancelled=True)
-    updated = (mean + readings @ torch.cholesky_solve(C[runs], root))[:, copies].cpu().numpy()
+    rng, k, (mean, variance) = np.random.default_rng(0), len(known), surrogate.predict(planned)
+    few = np.argsort(-mean - 2 * np.sqrt(variance), kind="stable")[:FOLLOWED]
+    truth, updated, _ = simulated(surrogate, torch.cat([known, planned[few]]), k, _DRAWS, rng)
     updated[:, k:][rng.random((_DRAWS, len(few))) > chance[few]] = -np.inf
-    truth = (mean + deviations)[:, copies].cpu().numpy()
     new, old = to_outcomes(np.stack([truth[np.arange(_DRAWS), updated.argmax(1)], truth[:, 0]]))
     return np.asarray(new - old)

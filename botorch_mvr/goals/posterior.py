@@ -86,9 +86,8 @@ class PoolPosterior:
         order = np.lexsort([rows, -ucb])[:k]
         return rows[order], ucb[order]
 
-    def level(self, later: int, top_k: int) -> Level:
-        """Return the level for a round that has ``later`` ones after it."""
-        beta = optimum.beta_for(later)
+    def level(self, beta: float, top_k: int) -> Level:
+        """Return the level that is β standard deviations above some mean."""
         return Level(float(self.leading(top_k, beta, viable=True)[1][-1]), beta)
 
     def reaching(self, floor: float, beta: float) -> Rows:

@@ -1,12 +1,13 @@
 """Runs that are repeated on purpose: to settle a doubtful reading, and to link plates."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from ..numerics.picks import Rows
+from ..numerics.picks import Floats, Rows
 from ..runs.findings import Doubt
 from ..runs.plausibility import plates_of
 from .evidence import Evidence
-from .posterior import PoolPosterior
 
 _SMALLEST_LINKED = 12  # A smaller plate has no run to spare.
 _LINKS = 2
@@ -24,30 +25,28 @@ def to_confirm(evidence: Evidence) -> Rows:
     return runs.rows[wanted[np.argsort(-found.values[wanted], kind="stable")]]
 
 
-def links(evidence: Evidence, posterior: PoolPosterior) -> Rows:
+def links(evidence: Evidence, merit: Callable[[Rows], Floats]) -> Rows:
     """Return the measured candidates: the leader, the best of each plate, and then the others.
 
     A repeat of a leader also checks the recommendation, and the oldest plate shows drift best.
     """
     runs = evidence.runs[evidence.found.modelled & (evidence.runs.censoring == 0)]
-    runs = runs[np.argsort(-posterior.moments(runs.rows)[0], kind="stable")]
+    runs = runs[np.argsort(-merit(runs.rows), kind="stable")]
     runs = runs[np.sort(np.unique(runs.rows, return_index=True)[1])]
+    everyone = np.arange(len(runs.rows))
     order = np.concatenate(
-        [[0], np.unique(plates_of(runs), return_index=True)[1], range(len(runs.rows))]
+        [everyone[:1], np.unique(plates_of(runs), return_index=True)[1], everyone]
     )
-    return runs.rows[
-        order[np.sort(np.unique(order, return_index=True)[1])][: len(runs.rows)].astype(int)
-    ]
+    return np.asarray(runs.rows[order[np.sort(np.unique(order, return_index=True)[1])]])
 
 
 def linked(picks: Rows, links: Rows, evidence: Evidence) -> Rows:
     """Return a plate's picks with the last new ones replaced by links, if it has too few."""
-    wanted = min(len(picks) // _SMALLEST_LINKED, _LINKS)
-    if wanted and not evidence.exact:
-        more = len(picks) // _LINKED_SHARE * bool(evidence.found.shifts.any())
-        wanted = max(min(1 + len(picks) // _SMALLEST_LINKED, 2 * _LINKS), more)
-    elif wanted and evidence.found.shifts.any():
-        wanted = _LINKS
+    spare, differ = len(picks) // _SMALLEST_LINKED, bool(evidence.found.shifts.any())
+    if evidence.exact:
+        wanted = _LINKS * (spare >= (1 if differ else 2))
+    else:
+        wanted = max(min(1 + spare, 2 * _LINKS), len(picks) // _LINKED_SHARE * differ) * (spare > 0)
     repeated, result = np.isin(picks, evidence.runs.rows), picks.copy()
     added = links[~np.isin(links, picks)][: max(wanted - np.isin(picks, links).sum(), 0)]
     places = np.flatnonzero(~repeated)[::-1][: len(added)]

@@ -36,7 +36,7 @@ class Allowance:
     @property
     def unique(self) -> bool:
         """Whether replicates are barred, or useless because all results were told as exact."""
-        noise = self.runs.noise[self.runs.measured]
+        noise = self.runs.noise[~np.isnan(self.runs.values)]
         exact = len(noise) > 0 and (noise == 0).all() and self.setup.assumptions is None
         return self.setup.unique or bool(exact)
 
@@ -48,7 +48,8 @@ class Allowance:
         failures[np.isin(rows, runs.rows[runs.measured])] = 0
         allowed[rows] *= 0.01 ** np.minimum(failures**2, 16)
         if self.setup.assumptions is None:
-            allowed[runs.rows[(runs.noise == 0) & ~np.isnan(runs.values)]] = 0
+            exact = (runs.noise == 0) & ~np.isnan(runs.values)
+            allowed[runs.rows[exact.reshape(-1, runs.outcomes).all(1)]] = 0
         if self.unique:
             allowed[runs.rows] = 0
         return allowed

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from ..numerics.picks import Floats, Rows
 from ..pools.sources import Source
 from ..runs.findings import Findings
-from ..runs.forecasts import WIDTH
 from ..runs.table import RunTable
 from .results import Basis
 
@@ -50,6 +49,9 @@ class Verdict(Protocol):
 
     def prospect(self, rows: Rows, points: Floats | None = None) -> "Prospect":
         """Return what runs at these rows would bring, or at these points if they have none."""
+
+    def front(self) -> Rows:
+        """Return the measured rows that no other beats."""
 
     def among(self, rows: Rows) -> "Verdict":
         """Return the verdict if only these rows may be recommended."""
@@ -98,17 +100,17 @@ class Proposal:
     Attributes:
         rows: Their candidates, in a listed space.
         points: In a region, their points, which have no rows until they are asked for.
-        forecasts: What is expected of each, or NaN.
+        forecasts: What is expected of each, if anything.
     """
 
     rows: Rows
     points: Floats | None
-    forecasts: Floats
+    forecasts: Floats | None
 
     @classmethod
     def without_forecasts(cls, rows: Rows, points: Floats | None = None) -> "Proposal":
         """Return runs of which nothing is expected."""
-        return cls(rows, points, np.full((len(rows), WIDTH), np.nan))
+        return cls(rows, points, None)
 
     def __len__(self) -> int:
         """Return the number of runs."""
@@ -117,7 +119,9 @@ class Proposal:
     def __getitem__(self, runs: slice) -> "Proposal":
         """Return some of the runs."""
         points = None if self.points is None else self.points[runs]
-        return Proposal(self.rows[runs], points, self.forecasts[runs])
+        return Proposal(
+            self.rows[runs], points, None if self.forecasts is None else self.forecasts[runs]
+        )
 
 
 class Mode(Protocol):
@@ -126,8 +130,8 @@ class Mode(Protocol):
     def analyse(self, runs: RunTable) -> Verdict:
         """Return the verdict on runs of which some have a value."""
 
-    def inspect(self, runs: RunTable) -> Findings:
-        """Return what is found in the readings of such runs."""
+    def inspect(self, runs: RunTable, outcome: int) -> Findings:
+        """Return what is found in the readings of one outcome, which has some."""
 
     def propose(self, runs: RunTable, verdict: Verdict | None, request: Request) -> Proposal:
         """Return the next runs."""

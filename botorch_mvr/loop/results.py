@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -37,7 +37,7 @@ class Best:
     Attributes:
         X: The point.
         index: Its row in ``choices``. None if the space is not listed and it has not been run.
-        mean: The estimate of its true value.
+        mean: The estimate of its true value; with several outcomes, in the first that has a goal.
         lower: The lower end of an interval for that value.
         upper: The upper end.
         regret_bound: How much better the true best can be; ``inf`` while the data can't tell.
@@ -47,6 +47,9 @@ class Best:
         note: The same in a sentence, with the forecasts' record or the failed assumption.
         level: The chance that the true value lies in the interval; None if there is no ground for
             one yet, and its ends are those of the outcome's range.
+        probability: The chance that it meets all limits.
+        estimates: The mean, lower and upper end of each outcome that is measured, by name.
+        scales: With several goals, the bound's unit in each.
     """
 
     X: Tensor
@@ -58,15 +61,40 @@ class Best:
     basis: Basis
     note: str
     level: float | None
+    probability: float
+    estimates: dict[Any, tuple[float, ...]]
+    scales: tuple[float, ...] | None
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """For each point, the estimate of its true value and an interval at `Best.level`."""
+    """For each point, the estimate of its true value and an interval at `Best.level`.
+
+    With several outcomes, limits or a value to come close to, they are ``n x t``.
+
+    Attributes:
+        probability: If there are limits, the chance of meeting them all.
+    """
 
     mean: Tensor
     lower: Tensor
     upper: Tensor
+    probability: Tensor | None = None
+
+
+@dataclass(frozen=True)
+class Passing:
+    """The candidates that probably meet the limits.
+
+    Attributes:
+        X: Their points.
+        index: Their rows in ``choices``; -1 for a point of a region that has not come up.
+        estimates: Their estimates, and the ``probability`` that each passes.
+    """
+
+    X: Tensor
+    index: Tensor
+    estimates: Prediction
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,12 @@ from contextlib import closing
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
+import numpy as np
+
 from .. import checks
 from ..progress import progress
+from ..runs.censoring import written
+from ..runs.results import Results
 from .results import Batch
 
 if TYPE_CHECKING:
@@ -21,8 +25,8 @@ if TYPE_CHECKING:
 
     from .sbpe import SBPE
 
-Outcomes = dict[int, float | BaseException]
-"""For some run ids, the value or what was raised."""
+Outcomes = dict[int, list[Any] | BaseException]
+"""For some run ids, the values or what was raised."""
 
 # These say nothing about a run, so it stays outstanding.
 _MISHAPS = (BrokenExecutor, CancelledError, KeyboardInterrupt)
@@ -75,12 +79,14 @@ def run_to_the_end(
                 record(batch.ids, objective(batch.X))
                 continue
             trusted = worked and len(batch) < _TOO_MANY_FOR_CHANCE
-            feed = _Feed(objective, executor, workers, ask)
-            with closing(_arrivals(feed, batch, trusted)) as arrivals:
+            feed, width = _Feed(objective, executor, workers, ask), len(loop.view.aims.measured)
+            with closing(_arrivals(feed, batch, trusted, width)) as arrivals:
                 for outcomes in arrivals:
                     worked = worked or any(map(_is_value, outcomes.values()))
-                    loop.errors |= {r: e for r, e in outcomes.items() if not isinstance(e, float)}
-                    values = [v if isinstance(v, float) else math.nan for v in outcomes.values()]
+                    loop.errors |= {r: e for r, e in outcomes.items() if not isinstance(e, list)}
+                    values = [
+                        v if isinstance(v, list) else [math.nan] * width for v in outcomes.values()
+                    ]
                     record(list(outcomes), values)
     for run, error in list(loop.errors.items())[:1]:
         warnings.warn(
@@ -130,7 +136,9 @@ class _Feed:
             self._planning = time.monotonic() - now
 
 
-def _arrivals(feed: _Feed, batch: Batch, trusted: bool) -> Generator[Outcomes, None, None]:
+def _arrivals(
+    feed: _Feed, batch: Batch, trusted: bool, width: int
+) -> Generator[Outcomes, None, None]:
     """Yield the runs that have ended since the last time.
 
     Unless the objective is trusted, exceptions are held back until some run gives a value. If none
@@ -145,7 +153,7 @@ def _arrivals(feed: _Feed, batch: Batch, trusted: bool) -> Generator[Outcomes, N
             if pause > 0.01:
                 wait(runs, pause)
             for future in [ended.get(), *(ended.get() for _ in range(ended.qsize()))]:
-                run, outcome = runs.pop(future), _outcome(future)
+                run, outcome = runs.pop(future), _outcome(future, width)
                 if isinstance(outcome, _MISHAPS):
                     mishap = outcome
                 else:
@@ -153,7 +161,7 @@ def _arrivals(feed: _Feed, batch: Batch, trusted: bool) -> Generator[Outcomes, N
             if mishap is None:
                 feed.add()
             trusted = trusted or any(map(_is_value, outcomes.values()))
-            ready = [run for run, o in outcomes.items() if trusted or isinstance(o, float)]
+            ready = [run for run, o in outcomes.items() if trusted or isinstance(o, list)]
             start = time.monotonic()
             if ready:
                 yield {run: outcomes.pop(run) for run in ready}
@@ -174,15 +182,16 @@ def _arrivals(feed: _Feed, batch: Batch, trusted: bool) -> Generator[Outcomes, N
         ) from error
 
 
-def _is_value(outcome: float | BaseException) -> bool:
-    return isinstance(outcome, float) and not math.isnan(outcome)
+def _is_value(outcome: list[Any] | BaseException) -> bool:
+    return isinstance(outcome, list) and any(value == value for value in outcome)
 
 
-def _outcome(future: Future[Any]) -> float | BaseException:
+def _outcome(future: Future[Any], width: int) -> list[Any] | BaseException:
     if error := CancelledError() if future.cancelled() else future.exception():
         return error
     try:
-        (value,) = checks.column("The objective's result", future.result())
+        values = Results.of(np.zeros(1, np.intp), future.result(), None, "runs", width)
     except (TypeError, ValueError):
-        return ValueError(f"The objective must return one number, not {future.result()!r}.")
-    return ValueError(f"The objective returned {value}.") if math.isinf(value) else float(value)
+        wanted = "one number" if width == 1 else f"{width} numbers"
+        return ValueError(f"The objective must return {wanted}, not {future.result()!r}.")
+    return list(map(written, values.values[0].tolist(), values.censoring[0].tolist()))

@@ -16,16 +16,17 @@ from .. import checks
 from ..numerics.picks import Floats, Rows
 from ..pools import Pool
 from ..progress import progress
-from ..runs.findings import Findings
-from ..runs.outcome import Outcome
-from ..runs.table import RunTable, results
+from ..runs.outcome import Aims, Outcome
+from ..runs.results import Results
+from ..runs.table import RunTable
 from ..space.factors import Range
 from ..space.index import OUTSIDE
 from ..space.polytope import Constraint
 from . import suspects
 from .allowance import Allowance
-from .modes import Estimates, Mode, Proposal, Request, Verdict
-from .results import Batch, Best, Outlook, Prediction, Standing
+from .answers import Answers, tensor
+from .modes import Mode, Proposal, Request, Verdict
+from .results import Batch, Best, Outlook, Passing, Prediction, Standing
 from .running import Saver, run_to_the_end
 from .schedule import extended
 from .setup import Setup
@@ -78,7 +79,7 @@ class SBPE:
         top_k: int = 1,
         device: Device = None,
         model: Callable[..., Model] | None = None,
-        range: tuple[float | None, float | None] | None = None,
+        target: Outcome | Sequence[Outcome] | None = None,
     ) -> None:
         """Set up a campaign on one of ``choices``, ``bounds`` and ``factors``.
 
@@ -107,7 +108,8 @@ class SBPE:
             device: Where to compute; by default where ``choices`` or ``bounds`` are.
             model: ``model(train_X, train_Y)`` returns a fitted BoTorch model, in place of the
                 default one. It gets every run that has a value, in the user's units and sign.
-            range: The least and greatest true values that are possible, as in `Outcome`.
+            target: The outcomes, with their goals, limits and ranges. Results then have a column
+                for each that is not ``known``, and ``model`` is called for each.
         """
         self.setup = Setup(
             None if bounds is None else checks.matrix("bounds", bounds).astype(float),
@@ -127,12 +129,13 @@ class SBPE:
             top_k,
             device or getattr(bounds if choices is None else choices, "device", "cpu"),
             model,
-            Outcome("the outcome", range=range).range,
+            None if target is None else Aims.of(target, minimize).outcomes,
         )
         self.space, self.sizes = self.setup.space(choices), self.setup.sizes()
         self.past: list[Standing] = []
         self.errors: dict[int, BaseException] = {}
-        self._runs = RunTable()  # In the modes' terms: rows of the space, and larger is better.
+        # In the modes' terms: rows of the space, and larger is better.
+        self._runs = RunTable.empty(len(self.setup.signs))
         self._latest: Verdict | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -142,11 +145,11 @@ class SBPE:
     @property
     def ledger(self) -> RunTable:
         """The record of all runs so far, with the user's candidate numbers and sign."""
-        return self._runs.translated(self.space.order, self.setup.sign)
+        return self._runs.translated(self.space.order, self.setup.signs)
 
     @ledger.setter
     def ledger(self, runs: RunTable) -> None:
-        self._runs, self._latest = runs.translated(self.space.place, self.setup.sign), None
+        self._runs, self._latest = runs.translated(self.space.place, self.setup.signs), None
 
     @property
     def view(self) -> View:
@@ -176,7 +179,7 @@ class SBPE:
         """Return the number of new runs that may still be asked for, whatever is pending."""
         allowance, tolerance = self._allowance(), self.setup.tolerance
         left, may_stop = allowance.fitting(sum(allowance.rooms), {}), self.view.proved
-        if not left or not len(self._runs.measured) or (tolerance is None and not may_stop):
+        if not left or not self.informed or (tolerance is None and not may_stop):
             return left
         verdict = self._verdict()
         met = verdict.settled or (tolerance is not None and verdict.regret_bound() <= tolerance)
@@ -213,7 +216,7 @@ class SBPE:
         rounds = runs.round + np.cumsum(rooms).searchsorted(np.arange(len(proposal)), "right")
         if rounds.max(initial=0) > runs.round:
             self.past = self.standings()
-            if len(proposal) == rooms[1] and not np.isnan(proposal.forecasts).any():
+            if len(proposal) == rooms[1] and proposal.forecasts is not None:
                 chance = self._verdict().prospect(proposal.rows, proposal.points).chance(0.0)
                 self.past[-1] = replace(self.past[-1], chance=chance)
         self._runs = runs.appended(self._rows_of(proposal), rounds, True, proposal.forecasts)
@@ -234,7 +237,11 @@ class SBPE:
         runs = self._runs
         others = runs[np.setdiff1d(np.arange(len(runs.rows)), ids)]
         new = self._propose(others, len(ids), fixed)
-        self._runs = runs.changed(ids, rows=self._rows_of(new), forecasts=new.forecasts)
+        self._runs = runs.changed(
+            ids,
+            rows=self._rows_of(new),
+            forecasts=np.nan if new.forecasts is None else new.forecasts,
+        )
 
     def _propose(self, runs: RunTable, q: int, fixed: Mapping[int, float]) -> Proposal:
         if fixed and self.setup.assumptions is not None:
@@ -247,7 +254,7 @@ class SBPE:
             raise ValueError("Too few candidates have the fixed values.")
         designing = number == 1 and runs.asked.any() and len(runs.measured) < _DESIGNED
         with progress(f"round {number}", q) as bar:
-            verdict = self._verdict() if len(runs.measured) and not designing else None
+            verdict = self._verdict() if self.informed and not designing else None
             request = Request(
                 q, allowed, unique, max(len(self.sizes) - number, 0), fixed, bar.update
             )
@@ -269,7 +276,8 @@ class SBPE:
             ids: Run ids from `ask`. Telling the same result again is harmless.
             Y: A value for each, shaped ``(n,)`` or ``(n, 1)``. NaN marks a failed run, which uses
                 up budget and is not imputed. A reading may be a limit, as in ``"<0.1"``, ``">99"``
-                or ``"n.d."``.
+                or ``"n.d."``. With t outcomes it is ``(n, t)``; NaN beside a value can
+                be told later.
             Yvar: The variance of each one's noise, or one for all; NaN where it is unknown.
             correct: Replace results that were told before.
         """
@@ -309,7 +317,9 @@ class SBPE:
         ``index`` says which one each point is.
         """
         X = checks.matrix("X", X, self.space.X.shape[1], may_be_empty=True)
-        self.setup.check_censoring(results(np.arange(len(X)), Y, Yvar, "points")[1])
+        self.setup.check_censoring(
+            Results.of(np.arange(len(X)), Y, Yvar, "points", self._runs.outcomes).censoring
+        )
         ids, rows = (
             len(self._runs.rows) + np.arange(len(X)),
             self.space.enter(self.space.snapped(X), index),
@@ -358,7 +368,7 @@ class SBPE:
         """Ask and tell until `done`, and return `best`.
 
         Args:
-            objective: Maps ``q x d`` points to q values.
+            objective: Maps ``q x d`` points to q values, or ``q x t`` for t outcomes.
             executor: Evaluate each run apart, as ``1 x d`` points, on this ``concurrent.futures``
                 executor or `RayExecutor`. A run that raises has failed; see ``errors``.
             save: A `Checkpoint` to go on from, and to write results to as they arrive.
@@ -369,22 +379,29 @@ class SBPE:
 
     def best(self, *, measured: bool = False) -> Best:
         """Return the recommendation so far; with ``measured``, a candidate that has a result."""
-        verdict, order, runs = self._verdict(), self.space.order, self._runs
+        answers, runs = self._answers(), self._runs
         seen = np.unique(runs.rows[runs.measured])
-        if measured and self.space.open[seen].any():
-            verdict = verdict.among(seen[self.space.open[seen]])
-        value = self._prediction(verdict.at_rows(np.array([verdict.leader])))
-        return Best(
-            X=self._tensor(verdict.X[np.array([verdict.leader])][0]),
-            index=int(order[verdict.leader]) if verdict.leader < len(order) else None,
-            mean=float(value.mean),
-            lower=float(value.lower),
-            upper=float(value.upper),
-            regret_bound=min(verdict.regret_bound(), float(np.ptp(self.setup.ends))),
-            basis=verdict.basis,
-            note=verdict.note,
-            level=verdict.level,
-        )
+        if measured and self.space.open[seen].any() and self.setup.aims.plain:
+            answers = replace(answers, verdict=answers.verdict.among(seen[self.space.open[seen]]))
+        return answers.best()
+
+    def front(self) -> tuple[Tensor, Prediction]:
+        """Return the measured rows that meet the limits and no other beats, and their estimates."""
+        answers, order = self._answers(), self.space.order
+        rows = answers.verdict.front()
+        rows = rows[rows < len(order)]
+        return self._tensor(order[rows]), answers.at_rows(rows)
+
+    def passing(self) -> Passing:
+        """Return every candidate that probably meets the limits; of a region, a dense sample."""
+        if not self.setup.aims.limited:
+            raise ValueError("passing needs an Outcome with at_least or at_most.")
+        answers, order = self._answers(), self.space.order
+        rows = answers.several.passing()
+        index = np.where(rows < len(order), order[rows.clip(max=len(order) - 1)], -1)
+        ordered = np.lexsort([index, index < 0])
+        X, numbers = (self._tensor(part[ordered]) for part in (answers.verdict.X[rows], index))
+        return Passing(X, numbers, answers.at_rows(rows[ordered]))
 
     def outlook(self, by: float = 0.0) -> Outlook:
         """Return what one more round would bring; after the end, one as large as the largest."""
@@ -406,27 +423,29 @@ class SBPE:
 
         With ``ids``, only those runs, and no model is fitted unless one of them stands out.
         """
-        runs = self._runs
-        wanted = runs.measured if ids is None else runs.known_ids(ids)
-        if not (len(wanted) if ids is None else suspects.stand_out(runs, wanted, self.setup.ends)):
-            return []
-        found = suspects.suspects(runs, self._findings(), self.setup.sign)
+        found, wanted = (
+            list[Suspect](),
+            self._runs.measured if ids is None else self._runs.known_ids(ids),
+        )
+        for place, outcome in enumerate(self.setup.aims.measured):
+            runs = self._runs.outcome(place)
+            if len(runs.measured) if ids is None else suspects.stand_out(runs, wanted, outcome):
+                found += suspects.suspects(runs, self._mode.inspect(self._runs, place), outcome)
         return list(compress(found, np.isin([each.run_id for each in found], wanted)))
 
-    def plate_offsets(self) -> dict[int, float]:
+    def plate_offsets(self, outcome: int = 0) -> dict[int, float]:
         """Return by how much each round read too high, if they differ; added runs are round 0."""
-        if not len(self._runs.measured):
+        if not len((runs := self._runs.outcome(outcome)).measured):
             return {}
-        return suspects.plate_shifts(self._runs, self._findings(), self.setup.sign)
-
-    def _findings(self) -> Findings:
-        return self._mode.inspect(self._runs)
+        found = self._mode.inspect(self._runs, outcome)
+        return suspects.plate_shifts(runs, found, self.setup.signs[outcome])
 
     def standings(self) -> list[Standing]:
         """Return how things stood before each round was opened, and how they stand now."""
-        measured, mended = len(self._runs.measured), len(self._runs.corrections + self._runs.moves)
+        measured = int(np.count_nonzero(~np.isnan(self._runs.values)))
+        mended = len(self._runs.corrections + self._runs.moves)
         last = (self.past[-1].measured, self.past[-1].corrections) if self.past else None
-        if not measured or (measured, mended) == last:
+        if not self.informed or (measured, mended) == last:
             return list(self.past)
         best = self.best()
         numbers = best.mean, best.lower, best.upper, best.regret_bound, len(self.survivors())
@@ -435,37 +454,36 @@ class SBPE:
     def survivors(self) -> Tensor:
         """Return the rows of ``choices`` that could still be the best, in ascending order."""
         order = self.space.order
-        rows = (
-            self._verdict().survivors()
-            if len(self._runs.measured)
-            else np.flatnonzero(self.space.open)
-        )
+        rows = self._verdict().survivors() if self.informed else np.flatnonzero(self.space.open)
         return self._tensor(np.sort(order[rows[rows < len(order)]]))
 
     def top(self, k: int) -> tuple[Tensor, Prediction]:
         """Return the k rows of ``choices`` with the best estimates, measured or not, and those."""
-        verdict, space = self._verdict(), self.space
-        rows = verdict.leading(checks.count("k", k), space.open)
-        return self._tensor(space.order[rows]), self._prediction(verdict.at_rows(rows))
+        answers, space = self._answers(), self.space
+        rows = answers.verdict.leading(checks.count("k", k), space.open)
+        return self._tensor(space.order[rows]), answers.at_rows(rows)
 
     def predict(self, X: Tensor | Floats | None = None) -> Prediction:
         """Estimate the true values at points X, or by default at every row of ``choices``."""
         if X is None:
-            return self._prediction(self._verdict().at_rows(self.space.place))
+            return self._answers().at_rows(self.space.place)
         points = checks.matrix("X", X, self.space.X.shape[1], may_be_empty=True)
-        return self._prediction(self._verdict().at_points(points))
+        return self._answers().at_points(points)
+
+    @property
+    def informed(self) -> bool:
+        """Whether some outcome with a goal or a limit has a result."""
+        matter = [outcome.matters for outcome in self.setup.aims.measured]
+        return not np.isnan(self._runs.values.reshape(-1, len(matter))[:, matter]).all()
 
     def _verdict(self) -> Verdict:
-        if not len(self._runs.measured):
+        if not self.informed:
             raise RuntimeError("No run has a result yet; call ask and tell first.")
         self._latest = self._latest or self._mode.analyse(self._runs)
         return self._latest
 
-    def _prediction(self, estimates: Estimates) -> Prediction:
-        centre, *ends = (self.setup.sign * part.clip(*self.setup.ends) for part in estimates)
-        return Prediction(*map(self._tensor, (centre, np.minimum(*ends), np.maximum(*ends))))
+    def _answers(self) -> Answers:
+        return Answers(self.setup, self.space, self._verdict())
 
     def _tensor(self, array: Any) -> Tensor:
-        import torch  # Recording results needs no tensors, and should not wait for this import.
-
-        return torch.tensor(array, device=self.setup.device)
+        return tensor(array, self.setup.device)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ..numerics.picks import Floats
 from ..pools import as_source
 from ..pools.sources import InMemory, Source
 from ..runs.censoring import Codes
-from ..runs.outcome import Outcome
+from ..runs.outcome import Aims, Outcome
 from ..space.factors import Factor, Levels, Range
 from ..space.index import CandidateIndex
 from ..space.polytope import Constraint
@@ -56,7 +57,7 @@ class Setup:
     top_k: int
     device: Any
     model: Callable[..., Any] | None = None
-    range: tuple[float | None, float | None] | None = None
+    outcomes: tuple[Outcome, ...] | None = None
 
     def space(self, choices: Any) -> CandidateIndex:
         """Check the settings, and return the candidates."""
@@ -79,10 +80,27 @@ class Setup:
         if len(choices) > MAX_CANDIDATES:
             raise ValueError(f"The limit is {MAX_CANDIDATES:,} candidates, not {len(choices):,}.")
         checks.columns("cat_dims", self.cat_dims, choices.shape[1])
+        self._check_aims(choices.shape[1])
         space = CandidateIndex(choices, region, self.seed, self._factors())
         self.check_budget(self.budget, space)
         self._check_kernel(space)
         return space
+
+    def _check_aims(self, columns: int) -> None:
+        aims = self.aims
+        if not aims.plain and (self.assumptions is not None or self.top_k > 1):
+            option = "top_k" if self.assumptions is None else "assumptions"
+            raise ValueError(
+                f"{option} goes with one outcome to maximise or minimise, and not with several "
+                "outcomes, limits or a value to come close to."
+            )
+        if self.tolerance is not None and not aims.goals:
+            raise ValueError("tolerance needs a goal; with limits alone there is no regret.")
+        for outcome in (each for each in aims.outcomes if each.known):
+            if outcome.name not in range(columns) or outcome.name in self.cat_dims:
+                raise ValueError(
+                    f"{outcome.name!r} is known, so its name must be a numeric column's number."
+                )
 
     def _check_kernel(self, space: CandidateIndex) -> None:
         """Refuse an unfit kernel before any run. A stored one is not built yet, to spare torch."""
@@ -112,15 +130,13 @@ class Setup:
             from .planner import Planner
 
             levels = checks.columns("cat_dims", self.cat_dims, space.X.shape[1])
-            model = ModelChoice(
-                levels, built(self.covar_module), self.model, self.sign, self.device, self.ends
-            )
-            return Planner(space, model, rounds == 1, self.top_k)
+            model = ModelChoice(levels, built(self.covar_module), self.model, self.device)
+            return Planner(space, self.aims, model, rounds == 1, self.top_k)
         from .certified.mode import CertifiedMode
 
         stated, off_grid = built(self.assumptions), 0.0 if self.bounds is None else self._grid()[1]
-        signed = replace(stated, prior_mean=self.sign * stated.prior_mean)
-        return CertifiedMode(space, signed, rounds, off_grid, self.device, self.ends)
+        signed = replace(stated, prior_mean=self.aims.lead.sign * stated.prior_mean)
+        return CertifiedMode(space, signed, rounds, off_grid, self.device, self.aims.lead)
 
     def _grid(self) -> tuple[Floats, float]:
         from .certified.grid import covering_grid
@@ -128,16 +144,15 @@ class Setup:
         assert self.bounds is not None
         return covering_grid(self.bounds, built(self.assumptions), self.budget, self.tolerance)
 
-    @property
-    def sign(self) -> float:
-        """The factor on outcomes that makes larger better."""
-        return -1.0 if self.minimize else 1.0
+    @cached_property
+    def aims(self) -> Aims:
+        """The outcomes."""
+        return Aims.of(self.outcomes or "y", self.minimize)
 
     @property
-    def ends(self) -> tuple[float, float]:
-        """The least and greatest possible outcomes, times `sign`."""
-        low, high = sorted(self.sign * end for end in Outcome("", range=self.range).ends)
-        return low, high
+    def signs(self) -> list[float]:
+        """The factor that makes larger better, for each outcome that is measured."""
+        return [outcome.sign for outcome in self.aims.measured]
 
     def check_budget(self, budget: int, space: CandidateIndex) -> None:
         """Refuse a budget that cannot be spent."""

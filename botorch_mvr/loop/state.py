@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..runs.outcome import Outcome
 from ..runs.table import RunTable
 from ..space.factors import Levels, Range
 from ..space.index import NEVER
@@ -23,10 +24,11 @@ _KERNELS = ("covar_module", "assumptions")
 def settings_of(loop: SBPE) -> dict[str, Any]:
     """Return the arguments that the loop was made with, as JSON can hold them."""
     setup = loop.setup
-    settings = {name: _plain(value) for name, value in vars(setup).items() if name != "device"}
+    settings = {field.name: _plain(getattr(setup, field.name)) for field in fields(setup)}
+    del settings["device"]
     if settings.pop("model") is not None:
         settings["model"] = True
-    for name, default in (("top_k", 1), ("range", None)):
+    for name, default in (("top_k", 1), ("outcomes", None)):
         if settings[name] == default:
             del settings[name]
     for name in _KERNELS:
@@ -58,6 +60,8 @@ def arguments(
 ) -> dict[str, Any]:
     """Invert `settings_of`; ``kernel`` and ``model`` are the user's own, if there are such."""
     result = dict(settings)
+    if outcomes := result.pop("outcomes", None):
+        result["target"] = [Outcome(**each) for each in outcomes]
     if settings.get("model"):
         result["model"] = model or _missing_model
     elif model is not None:
@@ -125,7 +129,7 @@ def _probe(columns: int) -> np.ndarray:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, Range):
+    if isinstance(value, Range | Outcome):
         return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
     if isinstance(value, Levels):
         return {"exact": value.values().tolist()}

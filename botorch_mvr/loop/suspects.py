@@ -1,6 +1,7 @@
 """Findings in the user's terms: the readings that look wrong, and the plates that differ."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from ..numerics.picks import Rows
 from ..runs import plausibility
 from ..runs.findings import Doubt, Findings, first_look
 from ..runs.forecasts import standardised_errors
+from ..runs.outcome import Outcome
 from ..runs.table import RunTable
 
 _SURPRISING = 3.5
@@ -19,6 +21,7 @@ class Suspect:
 
     Attributes:
         run_id: Its run.
+        outcome: Its outcome's name.
         value: The reading.
         expected: What the other runs suggest; NaN if no model was asked.
         used: Whether the model still takes it for true.
@@ -26,15 +29,16 @@ class Suspect:
     """
 
     run_id: int
+    outcome: Any
     value: float
     expected: float
     used: bool
     why: str
 
 
-def suspects(runs: RunTable, found: Findings, sign: float) -> list[Suspect]:
+def suspects(runs: RunTable, found: Findings, outcome: Outcome) -> list[Suspect]:
     """Return the doubtful ones among the runs that have values."""
-    result = []
+    result, sign = [], outcome.sign
     for at in np.flatnonzero(found.doubts).tolist():
         run = int(runs.measured[at])
         value, expected = sign * float(runs.values[run]), sign * float(found.expected[at])
@@ -50,17 +54,17 @@ def suspects(runs: RunTable, found: Findings, sign: float) -> list[Suspect]:
                 "may be a typo or a discovery" if sign * (value - expected) > 0 else "may be a typo"
             ),
         }[found.doubts[at]]
-        result.append(Suspect(run, value, expected, bool(found.believed[at]), why))
+        result.append(Suspect(run, outcome.name, value, expected, bool(found.believed[at]), why))
     return result
 
 
-def stand_out(runs: RunTable, ids: Rows, ends: tuple[float, float]) -> bool:
+def stand_out(runs: RunTable, ids: Rows, outcome: Outcome) -> bool:
     """Tell, without a model, whether any of these runs is unusual enough to be inspected."""
     new, runs = np.isin(runs.measured, ids), runs[runs.measured]
     if not new.any():
         return False
     odd = runs.values != runs.values.clip(*plausibility.fences(runs.values))
-    odd |= (first_look(runs, ends).doubts > 0) | plausibility.at_odds(runs.values, runs.rows)
+    odd |= (first_look(runs, outcome).doubts > 0) | plausibility.at_odds(runs.values, runs.rows)
     odd |= np.abs(standardised_errors(runs.forecasts, runs.values, runs.noise)) > _SURPRISING
     return bool(odd[new].any())
 

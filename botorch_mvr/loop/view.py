@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..numerics.picks import Floats, Rows
-from ..runs.outcome import Outcome
 from ..space.factors import Factor
 from ..space.index import OUTSIDE, CandidateIndex
 
@@ -21,14 +20,14 @@ class View:
         minimize: Whether smaller is better.
         proved: Whether the loop runs under `Assumptions`.
         listed: Whether every candidate has a number; if not, points get theirs as they come up.
-        ends: The least and greatest possible outcomes.
+        aims: The outcomes.
         pool: The listed candidates, as they were given.
     """
 
     def __init__(self, space: CandidateIndex, setup: "Setup") -> None:
         self._space, self.listed = space, space.region is None
-        self.pool, self.ends = space.pool, Outcome("", range=setup.range).ends
-        self.minimize, self.proved = setup.minimize, setup.assumptions is not None
+        self.pool, self.aims = space.pool, setup.aims
+        self.minimize, self.proved = self.aims.lead.sign < 0, setup.assumptions is not None
 
     @property
     def size(self) -> float:

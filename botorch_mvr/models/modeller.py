@@ -14,7 +14,7 @@ from torch import Tensor
 from ..numerics.picks import Floats, Rows
 from ..numerics.streamed import Matrix
 from ..runs.findings import Findings, first_look
-from ..runs.outcome import UNLIMITED
+from ..runs.outcome import Outcome
 from ..runs.readings import Readings
 from ..runs.table import RunTable
 from ..space.scales import Scales
@@ -35,16 +35,12 @@ class ModelChoice:
         cat_dims: The columns of level codes.
         covar_module: A kernel in place of the default one.
         model: A function from training data to a fitted BoTorch model, in place of both.
-        sign: The factor on the user's outcomes that makes larger better.
-        ends: The range of possible outcomes, after that.
     """
 
     cat_dims: list[int]
     covar_module: gpytorch.kernels.Kernel | None
     model: Callable[..., Model] | None
-    sign: float
     device: torch.device
-    ends: tuple[float, float] = UNLIMITED
 
 
 class Modeller:
@@ -92,16 +88,16 @@ class Modeller:
         """The prior before any outcome."""
         return self._prior(self._new_kernel(), 0.0, fitter.NOISE)
 
-    def fit(self, features: Matrix, runs: RunTable) -> tuple[Surrogate, Findings]:
+    def fit(self, features: Matrix, runs: RunTable, outcome: Outcome) -> tuple[Surrogate, Findings]:
         """Return the surrogate of runs that have values, and what was found in their readings."""
         choice = self._choice
         if choice.model is None:
             fit = partial(self._fitted, self._new_kernel(), features)
-            return Inspector(features, runs, choice.ends, fit).result()
-        found = first_look(runs, choice.ends)
+            return Inspector(features, runs, outcome, fit).result()
+        found = first_look(runs, outcome)
         runs = replace(runs, values=found.values)[found.believed]
         surrogate, errors = ModelSurrogate.fit(
-            choice.model, features[runs.rows.copy()], runs, choice.sign
+            choice.model, features[runs.rows.copy()], runs, outcome.sign
         )
         left_out = found.errors.copy()
         left_out[found.believed] = errors

@@ -21,6 +21,7 @@ EXACT_CANDIDATES = 1536
 """With more measured candidates than this, the posterior is sparse."""
 
 LEAST_VARIANCE = 1e-14
+_REPLICATES = 4
 _LEADERS = 512
 _SPREAD_OUT = 512
 
@@ -50,12 +51,17 @@ class Surrogate(Protocol):
         """Map values on the scale of `predict` to outcomes."""
 
 
-def luck_variances(readings: Readings, left_out: Floats) -> dict[int, float]:
+def luck_variances(readings: Readings, left_out: Floats, scale: float = 1.0) -> dict[int, float]:
     """Return extra variance against the winner's curse: ½ · leave-one-out variance / runs².
 
-    There is none where the noise is known, or once replicates show that there is no noise.
+    ``scale`` turns a variance of the readings into one on the model's scale.
+    There is none where the noise is known. Once some replicates show how much there is, it is at
+    most four times that of the mean.
     """
-    variances = 0.5 * left_out * readings.learned**2 * (not readings.exact)
+    variances = 0.5 * left_out * readings.learned**2
+    if readings.spare >= _REPLICATES:
+        noise = readings.scatter.sum() / readings.spare * scale
+        variances = np.minimum(variances, 4 * noise * readings.learned)
     return dict(zip(readings.rows.tolist(), variances, strict=True))
 
 

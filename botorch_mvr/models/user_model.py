@@ -57,8 +57,9 @@ class ModelSurrogate:
         noise, variance = each / readings.runs, result.predict(at)[1]
         # A reading's posterior variance s and noise v give its leave-one-out one as v² / (v - s).
         left_out = noise**2 / np.maximum(noise - variance, 1e-6 * noise)
-        result.luck.update(luck_variances(readings, left_out))
         mean, variance = result.predict(X)
+        scale = (mean.var() + each.mean()) / (runs.values.var() or 1.0)
+        result.luck.update(luck_variances(readings, left_out, scale))
         each = result.noise_at(result.covariance.kernel.embed(X)).cpu().numpy()
         # Likewise its residual has the variance v - s, and that ratio is the leave-one-out error.
         fitted = from_gaussians(

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from ..numerics.picks import Floats
 from ..tables import Campaign
-from .style import BEST, ESTIMATE, READING, picture, remark, short
+from .style import BEST, ESTIMATE, READING, believed, of_target, picture, remark, short
 
 _PANELS, _COLUMNS, _LEVELS, _POINTS = 12, 3, 24, 50
 _SAMPLED = 2**16
@@ -68,7 +68,7 @@ def along(campaign: Campaign, best: pd.Series, name: Any, values: pd.Series) -> 
         points[found[~exists[found]]] = sample[nearest[first[~exists[found]]]]
         exists[found] = True
     table = encoding.decode(points[exists])
-    return campaign.predict(table).assign(value=table[name].astype(object))
+    return of_target(campaign, campaign.predict(table)).assign(value=table[name].astype(object))
 
 
 def _occupied(campaign: Campaign, grid: Floats, names: list[Any]) -> Any:
@@ -94,7 +94,7 @@ def _scale(values: pd.Series) -> str:
 @picture(9, 6.4)
 def effects(campaign: Campaign, figure: FigureBase) -> None:
     """Draw the estimates of candidates like the best, by each factor, over all readings."""
-    runs, best, factors = campaign.history, campaign.best(), list(varying(campaign).items())
+    runs, best, factors = believed(campaign), campaign.best(), list(varying(campaign).items())
     more = f" (the first {_PANELS} factors)" * (len(factors) > _PANELS)
     figure.suptitle(
         f"Effects: the candidates most like the best (orange); grey dots are all readings{more}",
@@ -143,7 +143,7 @@ def effects(campaign: Campaign, figure: FigureBase) -> None:
                 linewidth=0,
             )
             axes.plot(values, estimates["mean"], color=ESTIMATE)
-            axes.plot(float(best.row[name]), best.mean, "o", color=BEST)
+            axes.plot(float(best.row[name]), best.estimates[campaign.target][0], "o", color=BEST)
             axes.set(xscale=_scale(values), ylabel=short(campaign.target, 24))
 
 
@@ -154,7 +154,7 @@ def space_map(campaign: Campaign, figure: FigureBase) -> None:
     if len(factors) == 1:
         effects(campaign, figure)
         return
-    axes, runs, best = figure.subplots(), campaign.history, campaign.best()
+    axes, runs, best = figure.subplots(), believed(campaign), campaign.best()
     if len(factors) != 2:
         remark(axes, "A map needs one or two factors.")
         return
@@ -163,7 +163,11 @@ def space_map(campaign: Campaign, figure: FigureBase) -> None:
         index=False
     )
     at = _moved(campaign, best.row, grid)
-    mean = np.where(_occupied(campaign, at, list(factors)), campaign.loop.predict(at).mean, np.nan)
+    mean = np.where(
+        _occupied(campaign, at, list(factors)),
+        of_target(campaign, campaign.predict(campaign.encoding.decode(at)))["mean"],
+        np.nan,
+    )
     mean = mean.reshape([len(v) for v in factors.values()])
     ticks, points = [], []
     for (name, values), axis, side in zip(

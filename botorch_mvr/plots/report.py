@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from ..tables import Campaign, summary
 from .factors import effects, rows_of_effects, space_map, varying
+from .outcomes import front, passing
 from .rounds import forecasts, leaders, progress, survivors
 from .style import Picture, rendered
 
@@ -29,16 +30,23 @@ img {{ max-width: 100%; margin-top: 2em }}
 def overview(campaign: Campaign) -> Figure:
     """Draw every picture that applies."""
     factors = len(varying(campaign))
-    heights = [3.2, 3.2, 3.2, 0.4 + 3 * rows_of_effects(factors)] + [4.5] * (factors == 2)
+    aims = campaign.loop.view.aims
+    wanted = sum(outcome.matters for outcome in aims.outcomes)
+    rows = [([front], 3.6 if wanted < 4 else 6.4)] * (wanted > 1) + [([passing], 4.2)] * bool(
+        aims.limited
+    )
+    rows += [([progress], 3.2), ([leaders], 3.2), ([survivors, forecasts], 3.2)]
+    rows += [([effects], 0.4 + 3 * rows_of_effects(factors))] + [([space_map], 4.5)] * (
+        factors == 2
+    )
+    heights = [height for _, height in rows]
     figure = Picture((9, sum(heights)), layout="constrained")
-    first, second, third, *others = figure.subfigures(
-        len(heights), squeeze=False, height_ratios=heights
-    )[:, 0]
-    parts = [first, second, *third.subfigures(1, 2, squeeze=False)[0], *others]
-    for draw, part in zip(
-        (progress, leaders, survivors, forecasts, effects, space_map), parts, strict=False
-    ):
-        draw(campaign, part)
+    parts = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
+    for (drawings, _), row in zip(rows, parts, strict=True):
+        for draw, part in zip(
+            drawings, row.subfigures(1, len(drawings), squeeze=False)[0], strict=True
+        ):
+            draw(campaign, part)
     return figure
 
 
@@ -50,7 +58,7 @@ def as_bytes(campaign: Campaign, name: str) -> bytes:
     if kind not in ("html", "htm"):
         raise ValueError(f"Cannot write {name}; its name must end in .html, .png, .svg or .pdf.")
     body = summary.as_html(campaign)
-    if len(campaign.loop.ledger.measured):
+    if campaign.loop.informed:
         image = base64.b64encode(rendered(overview(campaign), "png")).decode()
         body += f'<img alt="The campaign in pictures" src="data:image/png;base64,{image}">'
     return _PAGE.format(

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 from ..runs.forecasts import quantile
 from ..tables import Campaign
 from ..tables.summary import LEADERS
-from .style import BEST, ESTIMATE, READING, picture, remark, short
+from .style import BEST, ESTIMATE, READING, believed, of_target, picture, remark, short
 
 _NAMING = 5
 
@@ -25,12 +25,13 @@ def _standings(campaign: Campaign) -> pd.DataFrame:
 def progress(campaign: Campaign, figure: FigureBase) -> None:
     """Draw the readings, the best estimate and the regret bound, by round."""
     past = _standings(campaign)
-    runs = campaign.history
+    runs, aims = believed(campaign), campaign.loop.view.aims
+    name = campaign.outcomes[aims.outcomes.index(aims.lead)].name
     values, bounds = figure.subplots(1, 2, sharex=True)
     spread = np.random.default_rng(0).uniform(-0.2, 0.2, len(runs))
     values.plot(
         runs.iloc[:, -2] + spread,
-        runs[campaign.target],
+        runs[name],
         ".",
         color=READING,
         alpha=0.5,
@@ -40,7 +41,7 @@ def progress(campaign: Campaign, figure: FigureBase) -> None:
         past["round"], past["mean"], "o-", color=BEST, label="best estimate, with its interval"
     )
     values.vlines(past["round"], past["lower"], past["upper"], color=BEST)
-    values.set(title="Best value", xlabel="round", ylabel=short(campaign.target, 40))
+    values.set(title="Best value", xlabel="round", ylabel=short(name, 40))
     values.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     values.legend(
         loc="lower right",
@@ -93,9 +94,9 @@ def _telling(campaign: Campaign, top: pd.DataFrame) -> list[Any]:
 @picture(9, 3.4)
 def leaders(campaign: Campaign, figure: FigureBase) -> None:
     """Draw the best estimates with their intervals and readings."""
-    top, runs, axes = campaign.top(LEADERS), campaign.history, figure.subplots()
+    top, runs, axes = campaign.top(LEADERS), believed(campaign), figure.subplots()
     ranks = np.arange(len(top))
-    numbers, (mean, lower, upper) = top["candidate"], top.iloc[:, -3:].to_numpy().T
+    numbers, (mean, lower, upper) = top["candidate"], of_target(campaign, top).to_numpy().T
     colours = np.where(numbers == campaign.best().index, BEST, ESTIMATE).tolist()
     axes.hlines(ranks, lower, upper, colours)
     axes.scatter(mean, ranks, color=colours, zorder=3)
@@ -123,9 +124,10 @@ def leaders(campaign: Campaign, figure: FigureBase) -> None:
 @picture(4.5, 3.4)
 def forecasts(campaign: Campaign, figure: FigureBase) -> None:
     """Draw each run's outcome against what was expected before it ran."""
-    runs, axes = campaign.loop.ledger, figure.subplots()
+    aims, axes = campaign.loop.view.aims, figure.subplots()
+    runs = campaign.loop.ledger.outcome(aims.shown)
     axes.set(title="Forecasts against outcomes", xlabel="forecast", ylabel="outcome")
-    runs = runs[~np.isnan(runs.values + runs.forecasts[:, 0])]
+    runs = runs[~np.isnan(believed(campaign)[campaign.target].to_numpy() + runs.forecasts[:, 0])]
     if not len(runs.rows):
         remark(
             axes,
@@ -135,7 +137,7 @@ def forecasts(campaign: Campaign, figure: FigureBase) -> None:
         return
     centre, one, other = (quantile(runs.forecasts, score) for score in (0, -2, 2))
     inside = (runs.values - one) * (runs.values - other) <= 0
-    centre = centre.clip(*campaign.loop.view.ends)
+    centre = centre.clip(*aims.measured[aims.shown].ends)
     for which, colour, words in ((inside, ESTIMATE, "within"), (~inside, BEST, "beyond")):
         axes.plot(
             centre[which],

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import matplotlib
+import pandas as pd
 from matplotlib.figure import Figure, FigureBase
 
 from ..tables import Campaign
@@ -30,7 +31,7 @@ def picture(width: float, height: float) -> Callable[[Drawing], Callable[..., Fi
     def decorate(draw: Drawing) -> Callable[..., Figure]:
         @functools.wraps(draw)
         def drawn(campaign: Campaign, figure: Any = None) -> Any:
-            if not len(campaign.loop.ledger.measured):
+            if not campaign.loop.informed:
                 raise ValueError("No run has a result yet, so there is nothing to draw.")
             with matplotlib.rc_context(SETTINGS):
                 figure = figure or Picture((width, height), layout="constrained")
@@ -40,6 +41,21 @@ def picture(width: float, height: float) -> Callable[[Drawing], Callable[..., Fi
         return drawn
 
     return decorate
+
+
+def believed(campaign: Campaign) -> pd.DataFrame:
+    """Return the history without the readings that are left out, which would squash the rest."""
+    runs = campaign.history
+    for suspect in campaign.suspects().query("used == False").to_dict("records"):
+        runs.loc[suspect["run_id"], suspect["outcome"]] = float("nan")
+    return runs
+
+
+def of_target(campaign: Campaign, estimates: pd.DataFrame) -> pd.DataFrame:
+    """Return the mean, lower and upper of the campaign's target, from a table of its estimates."""
+    names = [f"{campaign.target}{end}" for end in ("", "_lower", "_upper")]
+    three = estimates.iloc[:, -3:] if campaign.loop.view.aims.plain else estimates[names]
+    return three.set_axis(["mean", "lower", "upper"], axis=1)
 
 
 class Picture(Figure):

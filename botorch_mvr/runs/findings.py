@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ..numerics.picks import Floats
 from . import plausibility
 from .censoring import with_limits
+from .outcome import Outcome
 from .plausibility import Mask
 from .table import RunTable
 
@@ -56,11 +57,14 @@ class Findings:
         return self.believed & ~self.penalty
 
 
-def first_look(runs: RunTable, ends: tuple[float, float]) -> Findings:
+def first_look(runs: RunTable, outcome: Outcome) -> Findings:
     """Return the findings that need no model. Some reading is always believed."""
     y, n = with_limits(runs.values, runs.censoring), len(runs.rows)
     doubts = np.select(
-        [plausibility.on_another_scale(runs), plausibility.impossible(y, runs.noise, ends)],
+        [
+            plausibility.on_another_scale(runs),
+            plausibility.impossible(y, runs.noise, outcome.signed(outcome.ends)),
+        ],
         [Doubt.OTHER_SCALE, Doubt.IMPOSSIBLE],
     ).astype(np.int8)
     believed, unknown = (doubts == 0) | doubts.all(), np.full(n, np.nan)

@@ -7,7 +7,6 @@ import numpy as np
 from ..numerics.picks import Floats, Rows
 
 LEAST_NOISE = 1e-6
-_AGREEING = 2  # This many replicates that all agree show that there is no noise.
 
 
 @dataclass(frozen=True)
@@ -45,12 +44,16 @@ class Readings:
         return np.where(np.isnan(self.known), 1 / self.runs, 0.0)
 
     @property
-    def exact(self) -> bool:
-        """Whether replicates show that there is no noise. Those of a common value show nothing."""
+    def spare(self) -> int:
+        """The number of replicates that tell of the noise. Those of a common value do not."""
         _, group, counts = np.unique(self.mean, return_inverse=True, return_counts=True)
         telling = (self.learned > 0) & ((counts[group] == 1) | (self.mean == self.mean.max()))
-        spare = int((self.runs - 1) @ telling)
-        return spare >= _AGREEING and bool(self.scatter.sum() < 1e-7 * spare * self.mean.var())
+        return int((self.runs - 1) @ telling)
+
+    @property
+    def exact(self) -> bool:
+        """Whether two or more replicates show that there is no noise."""
+        return self.spare > 1 and bool(self.scatter.sum() < 1e-7 * self.spare * self.mean.var())
 
     def noise(self, learned: float) -> Floats:
         """Return the variance of each mean."""

@@ -1,6 +1,7 @@
 """The record of every run: which candidate, in which round, and what came of it."""
 
-from collections.abc import Mapping
+import operator
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -8,16 +9,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..checks import column, in_range, positions
+from ..checks import in_range, positions
 from ..numerics.picks import Floats, Rows
-from .censoring import Codes, parsed, written
+from .censoring import Codes, written
 from .forecasts import WIDTH, negated
+from .results import Results
+
+_OF_OUTCOMES = ("told", "values", "noise", "forecasts", "censoring")
 
 
 class ConflictingResultError(ValueError):
     """A second, different result for one run."""
 
     run: int
+    outcome: int = 0
 
 
 def _empty(dtype: type, *shape: int) -> Any:
@@ -27,6 +32,8 @@ def _empty(dtype: type, *shape: int) -> Any:
 @dataclass(frozen=True)
 class RunTable:
     """Read-only arrays with an entry for each run; a run's id is its position.
+
+    With several outcomes, those that hold results have a second axis for them.
 
     Attributes:
         rows: The candidate.
@@ -38,7 +45,8 @@ class RunTable:
         noise: The variance of its noise if that was told, or else NaN.
         forecasts: What the model expected when it asked, as in `forecasts`; or NaN.
         censoring: Whether the value is only a limit, as in `censoring`.
-        corrections: The run id and the former value of each result that was replaced.
+        corrections: The run id and the former value of each result that was replaced; with several
+            outcomes, also the outcome's place.
         moves: The run id and the former candidate of each run that was made elsewhere.
     """
 
@@ -51,7 +59,7 @@ class RunTable:
     noise: Floats = _empty(float)
     forecasts: Floats = _empty(float, WIDTH)
     censoring: Codes = _empty(np.int8)
-    corrections: tuple[tuple[int, float], ...] = ()
+    corrections: tuple[tuple[Any, ...], ...] = ()
     moves: tuple[tuple[int, int], ...] = ()
 
     def __post_init__(self) -> None:
@@ -68,27 +76,64 @@ class RunTable:
         return int(self.rounds[-1]) if len(self.rounds) else 0
 
     @property
+    def outcomes(self) -> int:
+        """The number of outcomes."""
+        return self.values.shape[1] if self.values.ndim > 1 else 1
+
+    @property
+    def back(self) -> Rows:
+        """The ids of the runs of which some outcome was told."""
+        return np.flatnonzero(self.told.reshape(-1, self.outcomes).any(1))
+
+    @property
     def pending(self) -> Rows:
         """The ids of the runs that are still awaited."""
-        return np.flatnonzero(~self.told & ~self.skipped)
+        return np.flatnonzero(~self.told.reshape(-1, self.outcomes).any(1) & ~self.skipped)
 
     @property
     def measured(self) -> Rows:
-        """The ids of the runs that have a value."""
-        return np.flatnonzero(~np.isnan(self.values))
+        """The ids of the runs that have some value."""
+        return np.flatnonzero(~np.isnan(self.values).reshape(-1, self.outcomes).all(1))
 
     @property
     def failed(self) -> Rows:
-        """The ids of the runs that came back without a value."""
-        return np.flatnonzero(self.told & np.isnan(self.values))
+        """The ids of the runs that came back without any value."""
+        return np.setdiff1d(self.back, self.measured, assume_unique=True)
 
     @property
     def readings(self) -> NDArray[np.object_]:
         """The values, with each censored one as text."""
         result = self.values.astype(object)
-        for run in np.flatnonzero(self.censoring):
-            result[run] = written(result[run], self.censoring[run])
+        for cell in zip(*np.nonzero(self.censoring), strict=True):
+            result[cell] = written(result[cell], self.censoring[cell])
         return result
+
+    def outcome(self, place: int) -> "RunTable":
+        """Return the table of one outcome."""
+        if self.outcomes == 1:
+            return self
+        parts: dict[str, Any] = {name: getattr(self, name)[:, place] for name in _OF_OUTCOMES}
+        mended = tuple(each[:2] for each in self.corrections if each[2] == place)
+        return replace(self, corrections=mended, **parts)
+
+    def _with(self, outcomes: list["RunTable"]) -> "RunTable":
+        """Invert `outcome`, given tables that differ from this one's only in results."""
+        if len(outcomes) == 1:
+            return outcomes[0]
+        parts: dict[str, Any] = {
+            name: np.stack([getattr(each, name) for each in outcomes], 1) for name in _OF_OUTCOMES
+        }
+        new = (
+            (*mended, place)
+            for place, each in enumerate(outcomes)
+            for mended in each.corrections[sum(old[2] == place for old in self.corrections) :]
+        )
+        return replace(self, corrections=(*self.corrections, *new), **parts)
+
+    @classmethod
+    def empty(cls, outcomes: int) -> "RunTable":
+        """Return the table without runs."""
+        return cls()._with([cls()] * outcomes)
 
     def __getitem__(self, ids: Any) -> "RunTable":
         """Return some of the runs."""
@@ -100,24 +145,27 @@ class RunTable:
         return {name: part.tolist() for name, part in self._arrays().items()} | changes
 
     @classmethod
-    def from_lists(cls, lists: Mapping[str, Any]) -> "RunTable":
-        """Invert `as_lists`; None is NaN."""
+    def from_lists(cls, lists: Mapping[str, Any], outcomes: int = 1) -> "RunTable":
+        """Invert `as_lists`; None is NaN, and the results may be flat."""
         lists = {"censoring": [0] * len(lists["rows"]), **lists}
         parts: dict[str, Any] = {
             name: np.array(lists[name], like.dtype).reshape(-1, *like.shape[1:])
-            for name, like in cls()._arrays().items()
+            for name, like in cls.empty(outcomes)._arrays().items()
         }
-        corrections = tuple((run, float(np.float64(value))) for run, value in lists["corrections"])
-        return cls(**parts, corrections=corrections, moves=tuple(map(tuple, lists["moves"])))
+        mended = tuple(
+            (run, float(np.float64(old)), *rest) for run, old, *rest in lists["corrections"]
+        )
+        return cls(**parts, corrections=mended, moves=tuple(map(tuple, lists["moves"])))
 
-    def translated(self, numbers: Rows, sign: float) -> "RunTable":
-        """Return the runs with candidate r as ``numbers[r]``, and outcomes times ``sign``."""
-        forecasts = negated(self.forecasts) if sign < 0 else self.forecasts
-        signed: dict[str, Any] = {
-            "values": sign * self.values,
-            "censoring": int(sign) * self.censoring,
-        }
-        return replace(self, rows=numbers[self.rows], forecasts=forecasts, **signed)
+    def translated(self, numbers: Rows, signs: Sequence[float]) -> "RunTable":
+        """Return the runs with candidate r as ``numbers[r]``, and each outcome times its sign."""
+        each = [self.outcome(place) for place in range(self.outcomes)]
+        for place in np.flatnonzero(np.array(signs) < 0):
+            one = each[place]
+            each[place] = replace(
+                one, values=-one.values, censoring=-one.censoring, forecasts=negated(one.forecasts)
+            )
+        return replace(self._with(each), rows=numbers[self.rows])
 
     def changed(self, ids: Any, **columns: Any) -> "RunTable":
         """Return the table with new entries for some runs."""
@@ -126,9 +174,19 @@ class RunTable:
             part[ids] = columns[name]
         return replace(self, **parts)
 
-    def appended(self, rows: Rows, rounds: Any, asked: bool, forecasts: Any = np.nan) -> "RunTable":
+    def appended(self, rows: Rows, rounds: Any, asked: bool, forecasts: Any = None) -> "RunTable":
         """Return the table with a pending run for each of these candidates."""
-        new = rows, rounds, asked, False, False, np.nan, np.nan, forecasts, 0
+        new = (
+            rows,
+            rounds,
+            asked,
+            False,
+            False,
+            np.nan,
+            np.nan,
+            np.nan if forecasts is None else forecasts,
+            0,
+        )
         parts: dict[str, Any] = {
             name: np.concatenate([old, np.full((len(rows), *old.shape[1:]), value, old.dtype)])
             for (name, old), value in zip(self._arrays().items(), new, strict=True)
@@ -138,7 +196,20 @@ class RunTable:
     def recorded(self, ids: Any, Y: Any, Yvar: Any = None, *, correct: bool = False) -> "RunTable":
         """Return the table with all of these results, or raise. Without news it is this one."""
         runs = self.known_ids(ids)
-        values, codes, noise = results(runs, Y, Yvar, "run ids")
+        new = Results.of(runs, Y, Yvar, "run ids", self.outcomes)
+        before = [self.outcome(place) for place in range(self.outcomes)]
+        after = []
+        for place, (one, given) in enumerate(zip(before, new.given.T, strict=True)):
+            columns = (part[given, place] for part in (new.values, new.censoring, new.noise))
+            try:
+                after.append(one._recorded(runs[given], *columns, correct=correct))
+            except ConflictingResultError as clash:
+                clash.outcome = place
+                raise
+        return self if all(map(operator.is_, before, after)) else self._with(after)
+
+    def _recorded(self, runs: Rows, *results: Any, correct: bool) -> "RunTable":
+        values, codes, noise = results
         _, first, group = np.unique(runs, return_index=True, return_inverse=True)
         fixed = self.told[runs] & (not correct)
         noise = np.where(np.isnan(noise), self.noise[runs], noise)
@@ -164,37 +235,6 @@ class RunTable:
             issued = f"ids run from 0 to {len(self.rows) - 1}" if self.round else "call ask first"
             raise ValueError(f"Unknown run id {numbers[~known][0]:.15g}; {issued}.")
         return numbers.astype(np.intp)
-
-
-def results(runs: Rows, Y: Any, Yvar: Any, what: str) -> tuple[Floats, Codes, Floats]:
-    """Return each run's value, censoring and noise variance, with NaN where there is none."""
-    values, codes = _readings(Y)
-    noise = column("Yvar", np.nan if Yvar is None else Yvar)
-    noise = np.full(len(runs), noise[0]) if len(noise) == 1 else noise
-    for name, given in (("Y", values), ("Yvar", noise)):
-        if len(given) != len(runs):
-            raise ValueError(f"There are {len(runs)} {what} but {len(given)} values in {name}.")
-    if np.isinf(values).any():
-        raise ValueError(
-            f"The value for run {runs[np.isinf(values)][0]} is infinite. Give a finite number, "
-            "or mark the run as failed."
-        )
-    wrong = np.isinf(noise) | (noise < 0)
-    if wrong.any():
-        raise ValueError(f"The noise of run {runs[wrong][0]} is negative or infinite.")
-    return values, codes, noise
-
-
-def _readings(Y: Any) -> tuple[Floats, Codes]:
-    try:
-        values = column("Y", Y)
-        return values, np.zeros(len(values), np.int8)
-    except ValueError:  # Some are text.
-        try:
-            values, codes = np.vectorize(parsed, [float, float])(np.asarray(Y, object))
-        except (TypeError, ValueError) as error:
-            raise ValueError(f'Y must hold numbers, or limits such as "<0.1": {error}.') from None
-    return column("Y", values), column("Y", codes).astype(np.int8)
 
 
 def differ(a: Floats, b: Floats) -> NDArray[np.bool_]:

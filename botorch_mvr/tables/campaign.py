@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -16,14 +16,16 @@ from ..numerics.picks import Rows
 from ..pools import Pool
 from ..pools.disk import on_disk
 from ..pools.sources import Source
-from ..runs.outcome import Outcome
-from ..runs.table import differ
+from ..runs.outcome import Aims, Outcome
+from ..runs.plausibility import Mask
+from ..runs.results import FAILED
+from ..runs.table import RunTable, differ
 from . import store
 from .conditions import ChangedConditionsError, changed_cells, conditions_as_run
 from .encoding import Encoding
 from .importance import importance
 from .listing import InTable, OnDisk
-from .outcomes import FAILED, one_column, outcome_of, outcomes, variances
+from .outcomes import Noise, one_column, results_in
 
 if TYPE_CHECKING:
     from botorch.models.model import Model
@@ -72,6 +74,8 @@ class Campaign:
         >>> campaign.best().row
 
     Attributes:
+        outcomes: Each `Outcome`.
+        target: The name of the outcome; of several, the first with a goal that is measured.
         loop: The `SBPE` that does the work.
         encoding: How rows become its points.
         units: The unit of each column whose numbers came with one in a file.
@@ -104,7 +108,8 @@ class Campaign:
                 text, boolean and categorical ones are unordered levels. Or a dict that gives
                 each factor a list of levels or a `Range`; all combinations are then candidates.
                 Or a pool on disk, as `select_batch` takes it.
-            target: The outcome's name, or an `Outcome`. A column of that name is ignored.
+            target: The outcome's name, or an `Outcome`, or a list of those. The table's column of
+                one that is measured is ignored.
             budget: The number of runs in all, failed ones included.
             batch_size: The runs in each plate.
             rounds: The number of plates.
@@ -124,12 +129,12 @@ class Campaign:
             model: A function that fits a BoTorch model, which sees the columns as ``covar_module``
                 would. It is not saved, so give it to `load` again.
         """
-        outcome = outcome_of(target, minimize)
-        self.target = target = outcome.name
+        aims = Aims.of(target, minimize)
+        self._name(aims.outcomes)
         self.units: dict[Hashable, str] = {}
-        self._listing = _listing(candidates, target, list(labels))
+        self._listing = _listing(candidates, self.measured, list(labels))
         table, factors = self._listing.table, None
-        names = pd.Index([*_OWN_COLUMNS, *table.columns, target])
+        names = pd.Index([*_OWN_COLUMNS, *table.columns, *self.measured])
         if names.has_duplicates:
             raise ValueError(
                 f"A plate would have the column {names[names.duplicated()][0]!r} twice; rename it."
@@ -147,6 +152,7 @@ class Campaign:
             )
         else:
             self.encoding = Encoding.of_table(table.drop(columns=list(labels)))
+        bare = aims.plain and aims.lead.range is None
         self._start(
             factors=factors,
             inequality_constraints=list(map(self._by_position, inequality_constraints)),
@@ -155,8 +161,8 @@ class Campaign:
             batch_size=batch_size,
             rounds=rounds,
             seed=seed,
-            minimize=outcome.goal == "min",
-            range=outcome.range,
+            minimize=bare and aims.lead.sign < 0,
+            target=None if bare else list(map(self._by_number, aims.outcomes)),
             unique=unique,
             cat_dims=self.encoding.cat_dims,
             covar_module=covar_module,
@@ -165,6 +171,21 @@ class Campaign:
             top_k=top_k,
             model=model,
         )
+
+    def _name(self, outcomes: Sequence[Outcome]) -> None:
+        aims = Aims(tuple(outcomes))
+        self.outcomes, self.measured = list(outcomes), [each.name for each in aims.measured]
+        self.target = self.measured[aims.shown]
+
+    def _by_number(self, outcome: Outcome) -> Outcome:
+        """Return an outcome as the loop knows it: a known one by its column's number."""
+        if not outcome.known:
+            return outcome
+        if outcome.name not in self.encoding.columns or outcome.name in self.encoding.levels:
+            raise ValueError(
+                f"{outcome.name} is known, so the candidates need it as a numeric column."
+            )
+        return replace(outcome, name=self.encoding.columns.index(outcome.name))
 
     def _start(self, **settings: Any) -> None:
         listing = self._listing
@@ -177,9 +198,10 @@ class Campaign:
         self.loop.as_campaign(copies)
 
     @property
-    def corrections(self) -> list[tuple[int, float]]:
-        """The run id and the former value of each result that was replaced."""
-        return list(self.loop.ledger.corrections)
+    def corrections(self) -> list[tuple[Any, ...]]:
+        """Each replaced result's run id and former value; with several outcomes, also its name."""
+        mended = self.loop.ledger.corrections
+        return [(run, old, *(self.measured[j] for j in place)) for run, old, *place in mended]
 
     @property
     def labels(self) -> list[Hashable]:
@@ -211,7 +233,7 @@ class Campaign:
         self,
         plate: pd.DataFrame,
         *,
-        sd: Hashable | None = None,
+        sd: Noise = None,
         correct: bool = False,
         as_run: bool = False,
     ) -> TellSummary:
@@ -219,39 +241,34 @@ class Campaign:
 
         Args:
             plate: An empty cell leaves its run pending, and the word ``failed`` marks a failed run.
-                A reading may be a limit, as in ``<0.1``, ``>99`` or ``n.d.``.
+                A reading may be a limit, as in ``<0.1``, ``>99`` or ``n.d.``. Of several
+                outcomes, each needs its column; a cell that is empty can be told later.
             sd: A column with the standard deviation of each result's noise, where that is known.
+                With several outcomes, a dict from their names to such columns.
             correct: Replace results that were told before.
             as_run: Record the factors as the plate has them. By default a row whose factors are not
                 those of its run is refused.
         """
         given = one_column(plate, "run_id")
         places = [f"Run {run}" for run in given]
-        filled, values = outcomes(one_column(plate, self.target), places)
+        filled, *readings = results_in(plate, self.measured, sd, places)
         ids = pd.to_numeric(given, errors="coerce").to_numpy(float, na_value=np.nan)
         if np.isnan(ids[filled]).any():
             raise ValueError(f"Unknown run id {given[filled & np.isnan(ids)].iloc[0]!r}.")
         ledger = self.loop.ledger
         told = np.unique(ledger.known_ids(ids[filled]))
-        results = ids[filled], values[filled], variances(plate, sd, places)[filled]
+        results = ids[filled], *readings
         after = ledger.recorded(*results, correct=correct)  # Raises before anything has moved.
         self.loop.setup.check_censoring(after.censoring)
         moved = self._move(plate[filled], ledger.known_ids(ids[filled]), as_run)
         self.loop.tell(*results, correct=correct)
-        old, new = ledger[told], after[told]
-        changed = old.told & (differ(old.values, new.values) | (old.censoring != new.censoring))
-        measured, failed, corrected, known, empty = (
-            int(kind.sum())
-            for kind in (
-                ~old.told & ~np.isnan(new.values),
-                ~old.told & np.isnan(new.values),
-                changed,
-                old.told & ~changed,
-                ~filled,
-            )
+        new, failed, changed = _news(ledger[told], after[told])
+        counts = (
+            int(kind.sum()) for kind in (new, failed, changed, ~(new | failed | changed), ~filled)
         )
-        suspects = tuple(self.loop.suspects(told[~old.told | changed]))
-        return TellSummary(measured, failed, corrected, known, empty, moved, suspects)
+        measured, failures, corrected, known, empty = counts
+        suspects = self._suspects(told[new | changed])
+        return TellSummary(measured, failures, corrected, known, empty, moved, suspects)
 
     def _move(self, plate: pd.DataFrame, ids: Rows, allowed: bool) -> int:
         """Move the runs whose conditions the plate has changed, or refuse; return their number."""
@@ -278,7 +295,7 @@ class Campaign:
         self.encoding = encoding
         return int(rows.sum())
 
-    def add(self, runs: pd.DataFrame, *, sd: Hashable | None = None) -> None:
+    def add(self, runs: pd.DataFrame, *, sd: Noise = None) -> None:
         """Record earlier results, or any runs that were not asked for. They use no budget.
 
         Args:
@@ -287,11 +304,19 @@ class Campaign:
             sd: As in `tell`.
         """
         places = [f"Row {row}" for row in range(len(runs))]
-        filled, values = outcomes(one_column(runs, self.target), places)
-        encoding = self.encoding.knowing(runs[filled])
-        X, noise = encoding.encode(runs[filled]), variances(runs, sd, places)[filled]
-        self.loop.add(X, values[filled], noise, index=self._by_label(runs[filled]))
+        filled, *readings = results_in(runs, self.measured, sd, places)
+        runs = self.with_known(runs[filled])
+        encoding = self.encoding.knowing(runs)
+        self.loop.add(encoding.encode(runs), *readings, index=self._by_label(runs))
         self.encoding = encoding
+
+    def with_known(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Return a table with the known outcomes that it lacks, if the candidates settle them."""
+        known = [outcome.name for outcome in self.outcomes if outcome.known]
+        others = [name for name in self.encoding.columns if name not in known]
+        for name in known:
+            table = InTable(self._listing.table).completed(table, name, others)
+        return table
 
     def _by_label(self, runs: pd.DataFrame) -> Rows | None:
         """Return the row that each run's labels name, or -1: equal factors cannot tell."""
@@ -313,6 +338,9 @@ class Campaign:
     def best(self) -> BestRow:
         """Return the recommendation, from all results so far."""
         best = self.loop.best()
+        best = replace(
+            best, estimates=dict(zip(self.measured, best.estimates.values(), strict=True))
+        )
         if best.index is not None and best.index < len(self._listing):
             return BestRow(**vars(best), row=self._listing.rows(np.array([best.index])).iloc[0])
         row = self.encoding.decode(best.X[None].numpy()).astype(object).iloc[0]
@@ -322,14 +350,39 @@ class Campaign:
         """Return the chance that one more round improves the recommendation by more than ``by``."""
         return self.loop.outlook(by)
 
-    def suspects(self) -> pd.DataFrame:
-        """Return the readings that look wrong: run_id, value, expected, used and why."""
-        names = [field.name for field in fields(Suspect)]
-        return pd.DataFrame(map(vars, self.loop.suspects()), columns=names)
+    def _suspects(self, ids: Rows | None = None) -> tuple[Suspect, ...]:
+        found = self.loop.suspects(ids)
+        return tuple(
+            found if len(self.measured) > 1 else (replace(s, outcome=self.target) for s in found)
+        )
 
-    def plate_offsets(self) -> pd.Series:
+    def suspects(self) -> pd.DataFrame:
+        """Return the readings that look wrong: run_id, outcome, value, expected, used and why."""
+        names = [field.name for field in fields(Suspect)]
+        return pd.DataFrame(map(vars, self._suspects()), columns=names)
+
+    def plate_offsets(self, outcome: Hashable | None = None) -> pd.Series:
         """Return by how much each round read too high, if they differ; added runs are round 0."""
-        return pd.Series(self.loop.plate_offsets(), name="offset", dtype=float).rename_axis("round")
+        offsets = self.loop.plate_offsets(self.measured.index(outcome or self.target))
+        return pd.Series(offsets, name="offset", dtype=float).rename_axis("round")
+
+    def front(self) -> pd.DataFrame:
+        """Return the measured candidates that meet the limits and no other beats in every goal."""
+        rows, estimates = self.loop.front()
+        return _beside(self.candidates(rows.numpy()), self._estimates(estimates))
+
+    def passing(self) -> pd.DataFrame:
+        """Return every candidate that probably meets the limits, with that ``probability``.
+
+        Of a space that is not listed, it is a dense sample; most rows then have no ``candidate``.
+        """
+        found = self.loop.passing()
+        numbers = found.index.numpy()
+        table = self.candidates(numbers[numbers >= 0])
+        if (numbers < 0).any():
+            others = self.encoding.decode(found.X.numpy()[numbers < 0])
+            table = pd.concat([table.astype({"candidate": "Int64"}), others], ignore_index=True)
+        return _beside(table, self._estimates(found.estimates))
 
     def importance(self) -> pd.Series:
         """Return the share of the outcome's variance that each factor explains, largest first."""
@@ -347,13 +400,17 @@ class Campaign:
     def predict(self, table: pd.DataFrame | None = None) -> pd.DataFrame:
         """Return mean, lower and upper for each row of any table with the candidates' columns.
 
-        Without a table, return every numbered candidate with those.
+        Without a table, return every numbered candidate with those. With several outcomes, limits
+        or a value to come close to, the columns are each outcome's name, and that with _lower and
+        _upper.
         """
         if table is None:
             numbers = np.arange(self.loop.view.numbered)
             everyone = _beside(self.candidates(numbers), self._estimates(self.loop.predict()))
             return everyone[~self.loop.view.is_outside(numbers)].reset_index(drop=True)
-        return self._estimates(self.loop.predict(self.encoding.encode(table))).set_axis(table.index)
+        return self._estimates(
+            self.loop.predict(self.encoding.encode(self.with_known(table)))
+        ).set_axis(table.index)
 
     @property
     def history(self) -> pd.DataFrame:
@@ -362,12 +419,15 @@ class Campaign:
         If some readings are limits, the target has the limits, and a column ``censored`` the text.
         """
         ledger = self.loop.ledger
-        kinds = [~np.isnan(ledger.values), ledger.told, ledger.skipped]
-        status = np.select(kinds, ["measured", FAILED, "skipped"], "pending")
-        extra = pd.DataFrame({"round": ledger.rounds * ledger.asked, "status": status})
-        if ledger.censoring.any():
-            extra.insert(0, "censored", np.where(ledger.censoring, ledger.readings, ""))
-        return _beside(self._runs(np.arange(len(status))), extra)
+        ids = np.arange(len(ledger.rows))
+        kinds = [np.isin(ids, ledger.measured), np.isin(ids, ledger.back), ledger.skipped]
+        status, texts = np.select(kinds, ["measured", FAILED, "skipped"], "pending"), {}
+        for place, name in enumerate(self.measured):
+            if (one := ledger.outcome(place)).censoring.any():
+                title = "censored" if len(self.measured) == 1 else f"{name}_censored"
+                texts[title] = np.where(one.censoring, one.readings, "")
+        extra = pd.DataFrame(texts | {"round": ledger.rounds * ledger.asked, "status": status})
+        return _beside(self._runs(ids), extra)
 
     def candidates(self, numbers: Rows) -> pd.DataFrame:
         """Return the candidates with these numbers."""
@@ -384,12 +444,31 @@ class Campaign:
         ledger = self.loop.ledger
         table = self.candidates(ledger.rows[ids])
         table.insert(0, "run_id", ids)
-        table[self.target] = ledger.values[ids]
+        for place, name in enumerate(self.measured):
+            table[name] = ledger.outcome(place).values[ids]
         return table
 
-    @staticmethod
-    def _estimates(prediction: Prediction) -> pd.DataFrame:
-        return pd.DataFrame({name: part.numpy() for name, part in vars(prediction).items()})
+    def _estimates(self, prediction: Prediction) -> pd.DataFrame:
+        mean, lower, upper = (
+            p.numpy() for p in (prediction.mean, prediction.lower, prediction.upper)
+        )
+        if mean.ndim == 1:
+            return pd.DataFrame({"mean": mean, "lower": lower, "upper": upper})
+        columns: dict[Any, Any] = {}
+        for j, outcome in enumerate(self.loop.view.aims.measured):
+            if outcome.matters:
+                name = outcome.name
+                columns |= {
+                    name: mean[:, j],
+                    f"{name}_lower": lower[:, j],
+                    f"{name}_upper": upper[:, j],
+                }
+        chance = (
+            {}
+            if prediction.probability is None
+            else {"probability": prediction.probability.numpy()}
+        )
+        return pd.DataFrame(columns | chance)
 
     def _repr_html_(self) -> str:
         from .summary import as_html
@@ -444,7 +523,8 @@ class Campaign:
             file.write(campaign._saved(), "any")
 
     def _saved(self) -> store.Saved:
-        settings = state.settings_of(self.loop) | {"target": self.target} | self._listing.settings
+        names = [each.name for each in self.outcomes] if len(self.outcomes) > 1 else self.target
+        settings = state.settings_of(self.loop) | {"target": names} | self._listing.settings
         progress = state.progress_of(self.loop) | {"units": list(self.units.items())}
         return store.Saved(self._listing.table, self.encoding, settings, progress, self.loop.ledger)
 
@@ -454,7 +534,7 @@ class Campaign:
     ) -> Campaign:
         saved, campaign = file.read(), cls.__new__(cls)
         settings = dict(saved.settings)
-        campaign.target, campaign.encoding = settings.pop("target"), saved.encoding
+        names, campaign.encoding = settings.pop("target"), saved.encoding
         campaign._listing, campaign.units = InTable(saved.table), dict(saved.progress["units"])
         try:
             if reference := settings.pop("pool", None):
@@ -465,11 +545,28 @@ class Campaign:
         except ValueError as error:
             raise ValueError(f"{file.path} cannot be loaded: {error}.") from None
         campaign._start(**arguments)
+        pairs = zip(
+            campaign.loop.view.aims.outcomes,
+            names if isinstance(names, list) else [names],
+            strict=True,
+        )
+        campaign._name([replace(outcome, name=name) for outcome, name in pairs])
         state.resume(campaign.loop, saved.progress, saved.ledger)
         return campaign
 
 
-def _listing(candidates: Any, target: str, labels: list[Hashable]) -> InTable | OnDisk:
+def _news(old: RunTable, new: RunTable) -> list[Mask]:
+    """Tell which runs have a new value, which have only a new failure, and which a correction."""
+    fresh, valued = new.told & ~old.told, ~np.isnan(new.values)
+    mended = old.told & (differ(old.values, new.values) | (old.censoring != new.censoring))
+    measured, failed, changed = (
+        np.asarray(cells.reshape(-1, old.outcomes).any(1))
+        for cells in (fresh & valued, fresh, mended)
+    )
+    return [measured & ~changed, failed & ~measured & ~changed, changed]
+
+
+def _listing(candidates: Any, target: list[Any], labels: list[Hashable]) -> InTable | OnDisk:
     if isinstance(candidates, pd.DataFrame):
         return InTable(candidates.drop(columns=target, errors="ignore").copy())
     if isinstance(candidates, Mapping):

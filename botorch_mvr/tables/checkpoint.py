@@ -49,5 +49,8 @@ def _saved(loop: SBPE) -> store.Saved:
     settings["target"] = "y"
     while settings["target"] in table.columns:
         settings["target"] += "_"
+    if not loop.view.aims.plain:
+        outcomes = [names[o.name] if o.known else o.name for o in loop.view.aims.outcomes]
+        settings["target"] = outcomes if len(outcomes) > 1 else outcomes[0]
     progress: dict[str, Any] = dict(state.progress_of(loop), units=[])
     return store.Saved(table, Encoding(list(names), {}, []), settings, progress, loop.ledger)

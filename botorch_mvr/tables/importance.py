@@ -23,9 +23,13 @@ def importance(campaign: Campaign) -> pd.Series:
     gives small shares. Factors that go together each get the share that they have in common.
     """
     loop, encoding = campaign.loop, campaign.encoding
-    points, runs = loop.view.sample(_SAMPLED), loop.ledger[loop.ledger.measured]
+    points = loop.view.sample(_SAMPLED)
+    runs = loop.ledger.outcome(shown := loop.view.aims.shown)
+    runs = runs[runs.measured]
+    if not len(runs.rows):
+        return pd.Series(0.0, encoding.columns, name="share")
     first = runs.values[plates_of(runs) == plates_of(runs).min()]
-    estimates = loop.predict(points).mean.numpy()
+    estimates = loop.predict(points).mean.numpy().reshape(len(points), -1)[:, shown]
     estimates, n = estimates - estimates.mean(), len(points)
     total = n * max(estimates.var(), first.clip(*fences(first)).var() / 2) or 1.0
     shares = {}

@@ -39,6 +39,17 @@ class InTable:
         first = np.flatnonzero(~known.duplicated())
         return np.append(first, -1)[known[first].get_indexer(wanted)]
 
+    def completed(self, runs: pd.DataFrame, column: Hashable, by: list[Hashable]) -> pd.DataFrame:
+        """Return runs with a column that they lack, if the other columns settle it for all."""
+        if column in runs or not by or not set(by) <= set(runs):
+            return runs
+        settled = InTable(self.table.drop_duplicates([*by, column]).drop_duplicates(by, keep=False))
+        rows = settled.named(runs[by])
+        result = runs.copy()
+        if (rows >= 0).all():
+            result[column] = settled.table[column].to_numpy()[rows]
+        return result
+
     def copies(self, choices: Floats) -> Rows:
         """Return the rows that agree in every column with an earlier one."""
         blend = np.random.default_rng(0).random(choices.shape[1])
@@ -58,13 +69,13 @@ class OnDisk:
         self.settings = {"pool": self.pool.reference}
 
     @classmethod
-    def opened(cls, files: Pool, target: str, labels: list[Hashable]) -> "OnDisk":
+    def opened(cls, files: Pool, measured: list[Any], labels: list[Hashable]) -> "OnDisk":
         """Open a pool for a new campaign. Of bare files, all other columns are features."""
         if not on_disk(files):
             if labels:
                 raise ValueError("Name the labels in the DiskPool itself.")
             return cls(as_source(files))
-        return cls(DiskPool(files, labels=list(map(str, labels)), without=[target]))  # type: ignore[arg-type]
+        return cls(DiskPool(files, labels=list(map(str, labels)), without=measured))  # type: ignore[arg-type]
 
     @classmethod
     def reopened(cls, reference: dict[str, Any], given: "Pool | None", folder: Path) -> "OnDisk":

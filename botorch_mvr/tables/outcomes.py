@@ -1,6 +1,6 @@
 """Read the results out of a plate."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from ..numerics.picks import Floats
 from ..runs.censoring import parsed, written
-from ..runs.outcome import Outcome
+from ..runs.results import FAILED
 
-FAILED = "failed"
 PENDING = ("", "pending", "-", "\N{EN DASH}", "\N{EM DASH}")
 """What a cell holds while its run has no result."""
 
@@ -19,21 +18,6 @@ ADVICE = (
     'Write a number, a limit such as "<0.1" or ">99", or "n.d." for not detected. Leave it empty '
     f'if the run is pending, and write "{FAILED}" only if it gave no reading at all'
 )
-
-
-def outcome_of(target: str | Outcome | Sequence[Outcome], minimize: bool) -> Outcome:
-    """Return the outcome that a campaign's ``target`` and ``minimize`` stand for."""
-    given: list[Any] = list(target) if isinstance(target, list | tuple) else [target]
-    if len(given) != 1:
-        raise ValueError(f"A campaign has one outcome, but target has {len(given)}.")
-    (outcome,) = given
-    if not isinstance(outcome, Outcome):
-        return Outcome(outcome, "min" if minimize else "max")
-    if outcome.goal is None:
-        raise ValueError(f'{outcome.name} needs a goal, as in Outcome({outcome.name!r}, "max").')
-    if minimize and outcome.goal != "min":
-        raise ValueError(f"minimize=True contradicts the goal of {outcome.name}; leave it out.")
-    return outcome
 
 
 def one_column(plate: pd.DataFrame, name: Hashable) -> pd.Series:
@@ -61,7 +45,36 @@ def outcomes(cells: pd.Series, places: Any) -> tuple[NDArray[np.bool_], NDArray[
     return ~words.isin(PENDING).to_numpy(bool), readings
 
 
-def variances(plate: pd.DataFrame, sd: Hashable | None, places: Any) -> Floats:
+Noise = Hashable | Mapping[Hashable, Hashable] | None
+"""The column of standard deviations; with several outcomes, one for each of some."""
+
+
+def noise_columns(sd: Noise, names: Sequence[Hashable]) -> list[Hashable | None]:
+    """Return each outcome's column of standard deviations, if it has one."""
+    if isinstance(sd, Mapping):
+        for name in (name for name in sd if name not in names):
+            raise ValueError(f"sd names {name!r}, which is no outcome that is measured.")
+        return list(map(sd.get, names))
+    if sd is not None and len(names) > 1:
+        raise ValueError(
+            f"Say which outcome {sd!r} is the noise of, as in {{{names[0]!r}: {sd!r}}}."
+        )
+    return [sd] * len(names)
+
+
+def results_in(
+    plate: pd.DataFrame, names: Sequence[Hashable], sd: Noise, places: Any
+) -> tuple[NDArray[np.bool_], NDArray[np.object_], Floats]:
+    """Return which rows say something, and their ``n x t`` readings and noise variances."""
+    columns = [one_column(plate, name) for name in names]
+    filled, cells = map(np.column_stack, zip(*(outcomes(c, places) for c in columns), strict=True))
+    cells[filled & pd.isna(cells)] = FAILED
+    noise = np.column_stack([_variances(plate, each, places) for each in noise_columns(sd, names)])
+    rows = np.asarray(filled.any(1))
+    return rows, cells[rows], noise[rows]
+
+
+def _variances(plate: pd.DataFrame, sd: Hashable | None, places: Any) -> Floats:
     """Return the noise variance of each row from a column of standard deviations, or NaN."""
     if sd is None:
         return np.full(len(plate), np.nan)

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ..numerics.picks import Floats, Rows
-from ..runs.outcome import Outcome
+from ..runs.outcome import Aims
 from .campaign import BestRow, Campaign
+from .scoring import Truth
 
 RANDOM_SEARCHES = 200
+_TRIES = 20  # With several outcomes, each of which needs a hypervolume.
 
 
 class MeasuredTable:
@@ -18,10 +20,10 @@ class MeasuredTable:
 
     Attributes:
         candidates: The distinct rows, without the target.
-        truth: Each one's mean outcome.
+        truth: Each one's mean outcome; with a list of targets, a column for each.
     """
 
-    def __init__(self, table: pd.DataFrame, target: str, noise: float = 0.0) -> None:
+    def __init__(self, table: pd.DataFrame, target: str | list[str], noise: float = 0.0) -> None:
         """Group the rows; ``noise`` is the standard deviation to add to each simulated run."""
         features = table.drop(columns=target)
         group = features.groupby(list(features), sort=False, observed=True).ngroup().to_numpy()
@@ -30,12 +32,12 @@ class MeasuredTable:
         self._starts = np.cumsum(self._counts) - self._counts
         self._values, self._noise, self.target = values[order], noise, target
         self.candidates = features.iloc[order[self._starts]].reset_index(drop=True)
-        self.truth: Floats = np.bincount(group, values) / self._counts
+        self.truth: Floats = (np.add.reduceat(self._values, self._starts).T / self._counts).T
 
     def measure(self, rows: Rows, rng: np.random.Generator) -> Floats:
         """Simulate a run of each row by drawing one of its replicates."""
         drawn = self._values[self._starts[rows] + rng.integers(self._counts[rows])]
-        return drawn + self._noise * rng.standard_normal(len(rows))
+        return drawn + self._noise * rng.standard_normal(drawn.shape)
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,8 @@ class Round:
     """How a replayed campaign stands after a round.
 
     Attributes:
-        value: The true value of the recommendation.
+        value: The true value of the recommendation; unless the aims are plain, the `Truth.share`
+            of the front, or of all that is said to pass.
         random_value: The same for random search with as many runs, averaged over many tries.
     """
 
@@ -55,22 +58,15 @@ class Round:
 
 
 def replay(
-    table: MeasuredTable,
-    *,
-    budget: int,
-    batch_size: int | None,
-    minimize: bool,
-    seed: int,
-    possible: tuple[float, float] | None = None,
+    table: MeasuredTable, aims: Aims, *, budget: int, batch_size: int | None, seed: int
 ) -> Iterator[Round]:
     """Run a campaign that sees only the outcomes it asks for, yielding after each round."""
     campaign = Campaign(
-        table.candidates,
-        Outcome(table.target, "min" if minimize else "max", range=possible),
-        budget=budget,
-        batch_size=batch_size,
-        seed=seed,
+        table.candidates, aims.outcomes, budget=budget, batch_size=batch_size, seed=seed
     )
+    columns = table.candidates.copy()
+    columns[table.target] = table.truth
+    truth = Truth(aims, columns[[outcome.name for outcome in aims.outcomes]].to_numpy(float))
     ours, theirs = np.random.default_rng(seed).spawn(2)
 
     def rounds() -> Iterator[Round]:
@@ -80,10 +76,18 @@ def replay(
             plate[table.target] = table.measure(plate["candidate"].to_numpy(), ours)
             campaign.tell(plate)
             runs += len(plate)
-            best, rival = campaign.best(), _random_search(table, runs, minimize, theirs)
-            yield Round(
-                runs, best, len(campaign.survivors()), table.truth[best.index].item(), rival
-            )
+            best = campaign.best()
+            if aims.plain:
+                value = table.truth[best.index].item()
+                rival = _random_search(table, runs, aims.lead.sign < 0, theirs)
+            else:
+                answer = campaign.front() if aims.goals else campaign.passing()
+                value, size = truth.share(answer["candidate"].to_numpy()), len(columns)
+                tries = (theirs.choice(size, min(runs, size), replace=False) for _ in range(_TRIES))
+                rival = np.mean(
+                    [truth.share(rows[truth.passes(truth.values[rows])]) for rows in tries]
+                ).item()
+            yield Round(runs, best, len(campaign.survivors()), value, rival)
 
     return rounds()
 

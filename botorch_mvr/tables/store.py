@@ -8,7 +8,6 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -17,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from ..loop.state import settings_from_format_1
+from ..runs.forecasts import WIDTH
 from ..runs.migration import from_format_1
 from ..runs.table import RunTable, differ
 from .encoding import Encoding, levels_in
@@ -31,7 +31,6 @@ Replace = Literal["nothing", "earlier", "any"]
 
 _RUNS = {"candidate": "rows", "round": "rounds", "asked": "asked", "skipped": "skipped"}
 _RESULTS = {"told": "told", "value": "values", "noise_variance": "noise", "forecast": "forecasts"}
-_CENSORED = "SELECT run_id, censoring FROM results WHERE censoring ORDER BY run_id"
 _FORMAT_1 = ("rows", "rounds", "asked", "told", "skipped", "values", "noise", "forecasts")
 _SCHEMA = (
     "CREATE TABLE IF NOT EXISTS parts (name TEXT PRIMARY KEY, content NOT NULL)",
@@ -46,10 +45,7 @@ _SCHEMA = (
 )
 _GLANCE = 0.2  # Seconds of waiting within SQLite, where Ctrl-C is not seen.
 _BLOB = 2**29  # SQLite takes no value of over 10⁹ bytes.
-_RESERVED = (
-    "SELECT 1 FROM runs JOIN results USING (run_id) "
-    "WHERE outcome OR coalesce(plate, well) IS NOT NULL"
-)
+_RESERVED = "SELECT 1 FROM runs WHERE coalesce(plate, well) IS NOT NULL"
 _PARTS = ("candidates", "columns", "settings", "progress")
 
 
@@ -85,12 +81,16 @@ class Saved:
             and sum(self.progress["sizes"]) >= sum(then["sizes"])
         ):
             return False
-        replaced = np.isin(np.arange(n), [run for run, _ in corrections[len(mended) :]])
+        replaced = np.zeros(runs.told.shape, bool)
+        for run, _, *outcome in corrections[len(mended) :]:
+            replaced[run : run + 1, *outcome] = True
         agree = runs.told & ~differ(runs.values, old.ledger.values)
         agree &= runs.censoring == old.ledger.censoring
         noted = np.isnan(old.ledger.noise) | ~np.isnan(runs.noise)
-        noted &= runs.skipped >= old.ledger.skipped
-        return bool(((~old.ledger.told | agree | replaced) & noted).all())
+        return bool(
+            ((~old.ledger.told | agree | replaced) & noted).all()
+            and (runs.skipped >= old.ledger.skipped).all()
+        )
 
 
 @contextmanager
@@ -157,34 +157,40 @@ class File:
             )
 
     def _contents(self) -> tuple[dict[str, Any], list[Any], list[Any]]:
+        """Return the parts, a row for each result, and any outcome or censoring that is not 0."""
         parts = dict(self._run("SELECT name, content FROM parts"))
         if more := sorted(name for name in parts if str(name).startswith("candidates ")):
             parts["candidates"] = b"".join(map(parts.pop, ["candidates", *more]))
-        both = f"SELECT run_id, {', '.join(_RUNS | _RESULTS)} FROM runs JOIN results USING (run_id)"
-        query = "SELECT * FROM runs" if self._version == 1 else both
-        censored = self._run(_CENSORED).fetchall() if self._version > 1 else []
-        return parts, self._run(f"{query} ORDER BY run_id").fetchall(), censored
+        if self._version == 1:
+            return parts, self._run("SELECT * FROM runs ORDER BY run_id").fetchall(), []
+        names = ", ".join([*_RUNS, *_RESULTS, "outcome", "censoring"])
+        query = (
+            f"SELECT run_id, {names} FROM runs JOIN results USING (run_id) ORDER BY run_id, outcome"
+        )
+        rows = self._run(query).fetchall()
+        unusual = [(place, *row[-2:]) for place, row in enumerate(rows) if any(row[-2:])]
+        return parts, [row[:-2] for row in rows], unusual
 
     def _checked(self) -> tuple[dict[str, Any], dict[str, Any]]:
         if self.empty:
             raise ValueError(f"{self.path} is empty, so it is not a campaign file.")
-        parts, runs, censored = self._contents()
+        parts, runs, unusual = self._contents()
         reserved = self._version > 1 and self._run(_RESERVED).fetchone()
         if reserved or set(parts) > {*_PARTS, "checksum"}:
             raise ValueError(
-                f"{self.path} has plates, several outcomes or more tables, which "
+                f"{self.path} has plates or more tables, which "
                 "this botorch_mvr cannot use. Upgrade the package."
             )
-        if parts.get("checksum") != _checksum(parts, runs, censored):
+        if parts.get("checksum") != _checksum(parts, runs, unusual):
             raise ValueError(
                 f"{self.path} is damaged, or was edited: its checksum is wrong. Use a backup."
             )
         _, *columns, blobs = zip(*runs, strict=True) if runs else [()] * 9
         forecasts = np.frombuffer(b"".join(blobs), "<f8")
         fields = _FORMAT_1 if self._version == 1 else (_RUNS | _RESULTS).values()
-        codes = dict(censored)
-        censoring = {"censoring": [codes.get(run, 0) for run in range(len(runs))]}
-        return parts, dict(zip(fields, [*columns, forecasts], strict=True)) | censoring
+        codes = {place: code for place, _, code in unusual if code}
+        lists = dict(zip(fields, [*columns, forecasts], strict=True))
+        return parts, lists | {"censoring": [codes.get(place, 0) for place in range(len(runs))]}
 
     def read(self) -> Saved:
         """Return the campaign."""
@@ -193,7 +199,9 @@ class File:
         if self._version == 1:
             lists = from_format_1(lists, progress, settings["minimize"])
             settings = settings_from_format_1(settings)
-        ledger = RunTable.from_lists(progress | lists)
+        count = sum(not outcome["known"] for outcome in settings.get("outcomes", ())) or 1
+        lists |= {name: lists[name][::count] for name in _RUNS.values()}
+        ledger = RunTable.from_lists(progress | lists, count)
         table = unpacked(parts["candidates"], columns)
         levels = {
             name: levels_in(table[name]) + list(map(hashable, more))
@@ -205,8 +213,8 @@ class File:
     def write(self, saved: Saved, replace: Replace) -> None:
         """Store a campaign, if it may replace the one that is there."""
         candidates, columns = packed(saved.table)
-        encoding, lists = saved.encoding, saved.ledger.as_lists()
-        progress = saved.progress | {name: lists[name] for name in ("corrections", "moves")}
+        encoding, ledger = saved.encoding, saved.ledger
+        progress = saved.progress | {"corrections": ledger.corrections, "moves": ledger.moves}
         columns |= {
             "factors": encoding.columns,
             # Only the levels that the table lacks need saving.
@@ -230,18 +238,7 @@ class File:
         for statement in _SCHEMA if self._version < FORMAT else ():
             self._run(statement)
         self._version = FORMAT
-        lists["forecasts"] = list(map(bytes, saved.ledger.forecasts.astype("<f8")))
-        for table, fields, start in (
-            ("runs", _RUNS, "run_id"),
-            ("results", _RESULTS, "run_id, outcome"),
-        ):
-            rows = zip(count(), *(lists[name] for name in fields.values()))
-            self._run(f"DELETE FROM {table}")
-            marks = ["?", *["0"] * (table == "results"), *["?"] * len(fields)]
-            names = ", ".join([start, *fields])
-            self._run_many(f"INSERT INTO {table} ({names}) VALUES ({', '.join(marks)})", rows)
-        limits = [(code, run) for run, code in enumerate(lists["censoring"]) if code]
-        self._run_many("UPDATE results SET censoring = ? WHERE run_id = ?", limits)
+        self._write_runs(saved.ledger)
         put = (
             "INSERT INTO parts VALUES (?1, ?2) "
             "ON CONFLICT (name) DO UPDATE SET content = ?2 WHERE content != ?2"
@@ -252,6 +249,25 @@ class File:
         pieces = {name: view[at : at + _BLOB] for name, at in zip(titles, starts, strict=True)}
         self._run_many(put, (parts | pieces).items())
         self._run(put, ("checksum", _checksum(*self._contents())))
+
+    def _write_runs(self, runs: RunTable) -> None:
+        ids, outcomes = np.indices((len(runs.rows), runs.outcomes)).reshape(2, -1).tolist()
+        results = {
+            name: getattr(runs, part).ravel().tolist()
+            for name, part in _RESULTS.items()
+            if part != "forecasts"
+        }
+        results["forecast"] = list(map(bytes, runs.forecasts.astype("<f8").reshape(-1, WIDTH)))
+        results["censoring"] = [code or None for code in runs.censoring.ravel().tolist()]
+        own = {name: getattr(runs, part).tolist() for name, part in _RUNS.items()}
+        for table, columns in (
+            ("runs", own | {"run_id": range(len(runs.rows))}),
+            ("results", results | {"run_id": ids, "outcome": outcomes}),
+        ):
+            self._run(f"DELETE FROM {table}")
+            names, marks = ", ".join(columns), ", ".join("?" * len(columns))
+            rows = zip(*columns.values(), strict=True)
+            self._run_many(f"INSERT INTO {table} ({names}) VALUES ({marks})", rows)
 
     def _refuse_loss(self, new: Saved) -> None:
         old = self.read()
@@ -277,8 +293,8 @@ def _same_cells(one: pd.DataFrame, other: pd.DataFrame) -> bool:
     )
 
 
-def _checksum(parts: dict[str, Any], runs: list[Any], censored: list[Any]) -> str:
+def _checksum(parts: dict[str, Any], runs: list[Any], unusual: list[Any]) -> str:
     digest = hashlib.sha256()
-    for content in (*map(parts.get, _PARTS), *runs, *censored):
+    for content in (*map(parts.get, _PARTS), *runs, *unusual):
         digest.update(content if isinstance(content, bytes) else ascii(content).encode())
     return digest.hexdigest()

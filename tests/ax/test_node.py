@@ -160,13 +160,22 @@ def test_other_strategies_keep_axs_own_answer():
     )
 
 
-@pytest.mark.parametrize("make", [strategy, mvr_strategy])
-@pytest.mark.parametrize("what", ["several objectives", "outcome constraints", "hierarchical"])
+@pytest.mark.parametrize(
+    ("make", "what"),
+    [
+        *((mvr_strategy, what) for what in ("several objectives", "outcome constraints")),
+        *(
+            (make, what)
+            for make in (strategy, mvr_strategy)
+            for what in ("hierarchical", "weighted sum")
+        ),
+    ],
+)
 def test_what_is_not_supported_is_refused_by_name_before_any_trial(make, what):
     tree = [ChoiceParameterConfig("k", ["p", "q"], "str", False, {"p": ["a"], "q": ["b"]}), *SQUARE]
     client = client_for(make(), tree if what == "hierarchical" else SQUARE)
     client.configure_optimization(
-        "y, z" if what == "several objectives" else "y",
+        {"several objectives": "y, z", "weighted sum": "y + z"}.get(what, "y"),
         ["z >= 0"] * (what == "outcome constraints"),
     )
     with pytest.raises(UnsupportedError, match=what):

@@ -184,8 +184,8 @@ def test_limits_are_results_and_survive_saving(tmp_path):
 
 def test_minimising_mirrors_limits_and_the_range():
     up, down = (
-        SBPE(X, budget=24, rounds=1, minimize=m, range=r)
-        for m, r in ((False, (0, None)), (True, (None, 0)))
+        SBPE(X, budget=24, rounds=1, target=Outcome("y", m, range=r))
+        for m, r in (("max", (0, None)), ("min", (None, 0)))
     )
     for loop, sign, side in ((up, 1, "<"), (down, -1, ">")):
         batch = loop.ask()

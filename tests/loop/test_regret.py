@@ -6,6 +6,7 @@ import torch
 from botorch.test_functions import Hartmann
 
 from botorch_mvr import SBPE
+from botorch_mvr.runs.outcome import Aims
 from botorch_mvr.tables.replay import replay
 from botorch_mvr.tables.simulated import reaction_screen
 from tests import zoo
@@ -13,7 +14,7 @@ from tests import zoo
 
 def reaction(seed):
     table = reaction_screen()
-    *_, last = replay(table, budget=96, batch_size=24, minimize=False, seed=seed)
+    *_, last = replay(table, Aims.of("yield"), budget=96, batch_size=24, seed=seed)
     return (table.truth.max() - last.value) / np.ptp(table.truth)
 
 

@@ -161,7 +161,8 @@ def sql(statement):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (sql("UPDATE results SET outcome = 1"), "Upgrade"),
+        (sql("UPDATE runs SET plate = 1"), "Upgrade"),
+        (sql("UPDATE results SET outcome = 1"), "damaged"),
         (sql("UPDATE results SET censoring = 1"), "damaged"),
         (sql("PRAGMA user_version = 3"), "newer"),
         (sql("PRAGMA application_id = 0"), "not a campaign"),

@@ -15,6 +15,7 @@ from ...numerics.picks import Floats, Rows
 from ...numerics.streamed import Matrix, Streamed, matrix_of, moved_to
 from ...pools.sources import InMemory, Source
 from ...runs.findings import Findings, first_look
+from ...runs.outcome import Outcome
 from ...runs.readings import Readings
 from ...runs.table import RunTable
 from ...space.index import CandidateIndex
@@ -57,6 +58,10 @@ class Certificate:
     def prospect(self, rows: Rows, points: Floats | None = None) -> NoReturn:
         """Refuse, as the proved mode has no learned model to simulate a round with."""
         raise ValueError("outlook goes with the default mode. With assumptions, use runs_needed.")
+
+    def front(self) -> Rows:
+        """Return the rows that no other beats: with one goal, the leader."""
+        return np.array([self.leader])
 
     def among(self, rows: Rows) -> "Certificate":
         """Return the certificate for the best of these rows, plus what it may lose."""
@@ -116,7 +121,7 @@ class CertifiedMode:
         rounds: The number of rounds first planned.
         off_grid: How much better than every candidate a point between them can be.
         device: Where to compute.
-        ends: The range of possible values.
+        outcome: What is measured.
     """
 
     def __init__(
@@ -126,9 +131,9 @@ class CertifiedMode:
         rounds: int,
         off_grid: float,
         device: torch.device,
-        ends: tuple[float, float],
+        outcome: Outcome,
     ) -> None:
-        self._ends = ends
+        self._outcome = outcome
         self._space, self._assumptions = space, assumptions
         self._rounds, self._off_grid = rounds, off_grid
         sample = torch.as_tensor(space.X[space.pool.sample(_SAMPLED)], device=device)
@@ -163,9 +168,9 @@ class CertifiedMode:
         note = proved.note or "Nothing is proved until a round is complete."
         return replace(proved, leader=leader, rounds=((estimator, 0.5, 0.0),), note=note)
 
-    def inspect(self, runs: RunTable) -> Findings:
+    def inspect(self, runs: RunTable, outcome: int) -> Findings:
         """Name the readings that cannot be right. The proof uses them all the same."""
-        found = first_look(runs[runs.measured], self._ends)
+        found = first_look(runs[runs.measured], self._outcome)
         return replace(found, believed=np.ones_like(found.believed))
 
     def _conditions(self, runs: RunTable) -> str:

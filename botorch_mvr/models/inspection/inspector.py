@@ -12,6 +12,7 @@ from ...numerics.picks import Floats
 from ...numerics.streamed import Matrix
 from ...runs import plausibility
 from ...runs.findings import Doubt, Findings, first_look
+from ...runs.outcome import Outcome
 from ...runs.plausibility import Mask
 from ...runs.readings import LEAST_NOISE, Readings
 from ...runs.table import RunTable
@@ -32,7 +33,7 @@ class Inspector:
     Args:
         features: The candidates, as the kernel takes them.
         runs: Larger values are better.
-        ends: The range of possible values.
+        outcome: What they measure.
         fit: Returns the prior whose hyperparameters suit some readings on a unit scale.
     """
 
@@ -40,11 +41,11 @@ class Inspector:
         self,
         features: Matrix,
         runs: RunTable,
-        ends: tuple[float, float],
+        outcome: Outcome,
         fit: Callable[[Readings], Prior],
     ) -> None:
         self._features, self._runs, self._fit_prior = features, runs, fit
-        self._first, self._ends = first_look(runs, ends), ends
+        self._first, self._ends = first_look(runs, outcome), outcome.signed(outcome.ends)
         self._y, self._used = self._first.values, self._first.believed.copy()
         self._fitted = np.empty(0)
         self._far = np.zeros(len(self._y), bool)

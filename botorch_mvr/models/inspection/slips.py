@@ -28,6 +28,8 @@ _SHAPE_PRIOR = np.array([0.25, 0.3, 0.2, 0.13, 0.08, 0.04])
 _STRETCHES = np.array([0.6, 1.0, 1.6])
 _DEGREES = 4
 _SURE = 0.8
+_SKEWED = 5  # One tail is so many times as long as the other, where readings span decades.
+_UNREMARKABLE = 0.2
 
 Density = Callable[[Floats], Floats]
 
@@ -58,7 +60,8 @@ def chance_wrong(
         share / abs(factor) * ordinary(y / factor) * possible(y / factor)
         for factor, share in _SLIPS.items()
     )
-    usual, chance = ordinary(y), np.zeros(len(y))
+    usual = ordinary(y) + _UNREMARKABLE * wrong * (alone & _among_decades(y))
+    chance = np.zeros(len(y))
     surprising, false = (
         _SURPRISING[:, None] * np.where(alone, 1.0, 0.01),
         _WRONG[:, None, None] * wrong,
@@ -73,6 +76,19 @@ def chance_wrong(
         weights = special.softmax(np.log(either).sum(-1) + np.log(_WRONG_PRIOR)[:, None])
         chance = np.tensordot(weights, false / either)
     return chance
+
+
+def _among_decades(y: Floats) -> NDArray[np.bool_]:
+    """Tell which readings are not extreme among ones that span decades.
+
+    There a true value can be ten times its prediction, so that is no sign of a slip.
+    """
+    distinct = np.unique(y)
+    middle, few = np.median(distinct), len(distinct) // 25 + 1
+    below, above = np.abs(np.quantile(distinct, [0.1, 0.9]) - middle)
+    within = 3 * (distinct[[few, -1 - few]] - middle) + middle
+    skewed = max(below, above) > _SKEWED * min(below, above)
+    return np.asarray(skewed & (within[0] <= y) & (y <= within[1]))
 
 
 def _tail_density(excess: Floats, wrong: Floats, counted: NDArray[np.bool_]) -> Floats:

@@ -1,0 +1,1 @@
+"""Several goals, values to come close to, and limits, by one rule: the least Σ (gap / σ)²."""
