@@ -73,8 +73,12 @@ class Problem:
             X = low + (high - low) * np.random.default_rng(seed).random((POOL, len(low)))
             candidates = pd.DataFrame(X).add_prefix("x")
             Y = -self.source._evaluate_true(torch.tensor(X)).numpy()
+        own = self.task == "front" and not isinstance(self.source, str)
+        reference = -self.source.ref_point.double().numpy() if own else None
         Y = Y if self.task == "front" else Y[:, :2]
-        return Instance(candidates, Truth(Aims(self._outcomes(Y)), Y), self.noise * Y.std(0))
+        return Instance(
+            candidates, Truth(Aims(self._outcomes(Y)), Y, reference), self.noise * Y.std(0)
+        )
 
     def _outcomes(self, Y):
         if self.task == "front":

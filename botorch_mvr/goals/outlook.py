@@ -22,7 +22,7 @@ FOLLOWED = 256
 
 _CHANCE = np.array([1.39, 0.16, 2.24, 2.51, 0.33])
 _SIZE = np.array([0.15, 0.46, 0.12, 0.8])
-_SEVERAL = 0.0, 0.0  # Added to the log odds and the log size, for several goals.
+_SEVERAL = 0.8  # Added to the log odds, times the logarithm of the number of goals.
 _SHAPE = 0.8  # Of the Weibull distribution that improvements follow.
 
 
@@ -66,17 +66,13 @@ class Prospect:
 
     @property
     def _scale(self) -> float:
-        return float(
-            self.lead
-            * np.exp(_SIZE @ self.size_features + _SEVERAL[1] * (self.goals > 1))
-            / special.gamma(1 + 1 / _SHAPE)
-        )
+        return float(self.lead * np.exp(_SIZE @ self.size_features) / special.gamma(1 + 1 / _SHAPE))
 
     def chance(self, by: float) -> float:
         """Return the chance of an improvement by more than ``by``."""
         if not self.recalibrated:
             return float(np.mean(self.draws > by).clip(0.02 * self.draws.any(), 0.98))
-        odds = _CHANCE @ self.chance_features + _SEVERAL[0] * np.log(self.goals)
+        odds = _CHANCE @ self.chance_features + _SEVERAL * np.log(self.goals)
         larger = np.exp(-((by / self._scale) ** _SHAPE)) * (by < self.room)
         return float(special.expit(odds) * larger)
 

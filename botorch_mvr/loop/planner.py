@@ -34,8 +34,8 @@ EXACT_BATCH = 2048
 
 _FIRST_ROUND_CHOICE = 4  # Candidates drawn for each run of a first round.
 _SCATTERED_BETA = 0.5  # Among scattered hits, exploring would only push runs outwards.
-VER = (4, 12)
 _DOUBTFUL_SHARE = 4  # At most one run in so many goes to a doubtful reading.
+_VERIFIED_SHARES = (4, 12)  # The same for doubt about a limit: in the last round, and before.
 
 
 class Planner:
@@ -79,7 +79,7 @@ class Planner:
         pending = runs.rows[runs.pending]
         doubted = np.concatenate([repeats.to_confirm(model.evidence) for model in models])
         if isinstance(verdict, TradeOffs) and verdict.aims.limited:
-            share = VER[bool(request.later)]
+            share = _VERIFIED_SHARES[bool(request.later)]
             doubted = np.append(doubted, verdict.to_verify()[: math.ceil(request.q / share)])
         doubted = doubted[np.sort(np.unique(doubted, return_index=True)[1])]
         doubted, links = (

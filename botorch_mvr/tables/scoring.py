@@ -12,10 +12,15 @@ from ..runs.plausibility import Mask
 
 @dataclass(frozen=True)
 class Truth:
-    """The true ``values`` of M candidates, with a column for each of the outcomes of ``aims``."""
+    """The true ``values`` of M candidates, with a column for each of the outcomes of ``aims``.
+
+    Attributes:
+        given: The reference point, if it is not to be the default one.
+    """
 
     aims: Aims
     values: Floats
+    given: Floats | None = None
 
     def passes(self, values: Floats) -> Mask:
         """Tell which rows of outcomes meet all limits."""
@@ -34,6 +39,8 @@ class Truth:
     @cached_property
     def reference(self) -> Floats:
         """The median candidate's utilities, or a tenth of their spread below the best if less."""
+        if self.given is not None:
+            return self.given
         utilities = self.utilities(self.values)
         best = utilities[self.passes(self.values) | ~self.passes(self.values).any()].max(0)
         return np.asarray(np.minimum(np.median(utilities, 0), best - 0.1 * utilities.std(0)))

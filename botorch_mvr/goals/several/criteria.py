@@ -17,7 +17,6 @@ from ...runs.plausibility import Mask
 from .axis import Axis
 
 _DEGREES = 6  # Of Student's t, for the chance of meeting a limit.
-OPT = 0.5
 
 
 def directions(count: int, goals: int, first: int = 0) -> Floats:
@@ -94,7 +93,7 @@ class Criteria:
         """Return scaled utilities within β sd, less those needed to pass; -inf if it cannot."""
         left = beta**2 - self.shortfall(mean, sd)
         modelled = max(sum(not self.axes[j].known for j in self.goals), 1)
-        reach = np.sqrt(left.clip(0))[..., None] * sd / modelled**OPT
+        reach = np.sqrt(left.clip(0))[..., None] * sd / modelled**0.5
         return np.where(left[..., None] >= 0, self.utilities("best_within", mean, reach), -np.inf)
 
     def boxes(self, towards: Floats, levels: Floats) -> tuple[Floats, Floats]:

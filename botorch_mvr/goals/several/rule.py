@@ -1,6 +1,7 @@
 """The next runs: each is the fewest standard deviations from mattering, given the earlier picks.
 
-Variances only fall within a batch, so scores only grow, and the picks come from a shortlist.
+Variances only fall within a batch, so scores only grow, and the picks come from a shortlist. With
+goals, `greatest_gains` chooses from it first, for as long as its draws show some gain.
 """
 
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from ...numerics.covariance import Covariance
 from ...numerics.picks import Floats, Rows
 from ...numerics.streamed import Matrix
 from .criteria import Criteria, directions, reach
+from .improvement import greatest_gains
 from .joint import JointPosterior, Points
 
 _SCOUTED = 12  # The directions along which the whole pool is scored.
@@ -24,12 +26,10 @@ _LEAST_GAP = 0.3
 _NEAR_LIMIT = 0.2
 _SEEKING = 0.25  # The weight of the goals while nothing is known to pass.
 _CAREFUL_MARGIN = 1.0
-STIFF = 4.0
+_STIFF = 4.0  # The weight of that margin.
+_DRAWN = 512
 _CLOSEST = 0.05
 _BARRED = 1e9
-BETA = 1.0
-PULL = 0.0
-SHIFT = 0.0
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,7 @@ class Rule:
     Attributes:
         beta: The optimism of its levels.
         front: The measured candidates on the front. While there are none, limits come first.
+        rivals: The measured rows that are on it or may be.
         turn: Where in their sequence this round's directions start.
         careful: The share of the picks that keep well within the limits. Optimism alone would
             approach a limit from the wrong side, and find nothing to recommend.
@@ -66,6 +67,7 @@ class Rule:
     criteria: Criteria
     beta: float
     front: Points
+    rivals: Rows
     turn: int
     careful: float = 0.0
     margin: float = 0.0
@@ -74,7 +76,7 @@ class Rule:
         """Return the furthest optimistic reach along each direction; -inf if none can pass."""
         inside = self.criteria.margins(points.mean, points.sd).min(1) >= self.margin
         points = points[points.viable & (inside | (not self.margin))]
-        hopes = self.criteria.optimistic(points.mean, points.sd, self.beta * BETA)
+        hopes = self.criteria.optimistic(points.mean, points.sd, self.beta)
         return np.asarray(reach(hopes, towards).max(0, initial=-np.inf))
 
     def boxes(self, posterior: JointPosterior | Points, towards: Floats) -> Boxes:
@@ -88,7 +90,7 @@ class Rule:
         attained = reach(known, towards).max(0, initial=0)
         # So the front is β from the level in a known goal too, and what would beat it is nearer.
         slack = ((levels - attained)[:, None] * towards / self.beta).clip(1e-3)
-        return Boxes(*criteria.boxes(towards, levels - PULL * (levels - attained).clip(0)), slack)
+        return Boxes(*criteria.boxes(towards, levels), slack)
 
     @cached_property
     def _closeness(self) -> Floats:
@@ -119,7 +121,7 @@ class Rule:
         if not len(self.front.rows):
             total = _SEEKING * total + criteria.shortfall(mean, sd, 1.0)
         elif self.margin:
-            total += STIFF * criteria.shortfall(mean, points.sd, self.margin)
+            total += _STIFF * criteria.shortfall(mean, points.sd, self.margin)
         learned = np.square(points.sd / sd)[:, criteria.modelled].min(1)
         least = np.where(points.viable, _LEAST_GAP, self.beta) ** 2 * learned
         # A wide posterior that covers a target value is still unlikely to land on it.
@@ -132,9 +134,7 @@ class Rule:
         margins = self.criteria.margins(points.mean, sd)
         least, doubt = margins.min(1), sd[:, self.criteria.modelled].max(1)
         others = np.square(margins.clip(max=0)).sum(1) - np.square(least.clip(max=0))
-        return np.asarray(
-            np.square(np.abs(least - SHIFT).clip(max=1e6) + _NEAR_LIMIT / doubt) + others
-        )
+        return np.asarray(np.square(np.abs(least).clip(max=1e6) + _NEAR_LIMIT / doubt) + others)
 
     def shortlist(self, posterior: JointPosterior, size: int, barred: Rows) -> Rows:
         """Return about ``size`` rows with the best scores along some direction."""
@@ -184,6 +184,18 @@ def select(
     picks, barred = np.empty(0, np.intp), np.flatnonzero(allowed == 0)
     covariances = {j: surrogate.covariance for j, surrogate in surrogates.items()}
     goals, bold = max(len(rule.criteria.goals), 1), q - round(rule.careful * q)
+    if rule.criteria.goals:
+        rows = rule.shortlist(posterior, min(_DRAWN + 4 * q, 2 * _DRAWN), barred)
+        held = np.append(rule.rivals, started)
+        rows = np.setdiff1d(rows, held)
+        points = posterior.at(np.append(rows, held))
+        weights = _padded(allowed, rows) * points.chance[: len(rows)] ** 4
+        at = features[points.rows]
+        picks = rows[
+            greatest_gains(rule.criteria, covariances, points, at, weights, bold, rule.turn)
+        ]
+        started = np.append(started, picks)
+        report(len(picks))
     while len(picks) < q:
         if len(picks) >= bold:
             rule, bold = replace(rule, margin=_CAREFUL_MARGIN), q
@@ -202,9 +214,7 @@ def select(
         updates = {j: _Updated(c, surrogates[j], at, count) for j, c in covariances.items()}
         towards = directions(count, goals, rule.turn + len(picks))
         boxes = rule.boxes(points, towards)
-        weights = np.append(
-            allowed[rows[rows < len(allowed)]], np.ones((rows >= len(allowed)).sum())
-        )
+        weights = _padded(allowed, rows)
         block, sd = [], points.sd.copy()
         for k in range(min(count, len(rows)) if unique else count):
             for j, update in updates.items():
@@ -219,6 +229,11 @@ def select(
         picks = np.append(picks, started)
         report(len(block))
     return picks
+
+
+def _padded(allowed: Floats, rows: Rows) -> Floats:
+    """Return the weights of some rows; those that have no number yet have 1."""
+    return np.where(rows < len(allowed), allowed[rows.clip(max=len(allowed) - 1)], 1.0)
 
 
 class _Updated:

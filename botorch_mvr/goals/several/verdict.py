@@ -18,7 +18,7 @@ from ..evidence import Estimates, Evidence
 from ..optimum import beta_for
 from ..outlook import Prospect
 from .axis import Axis
-from .criteria import Criteria, nondominated
+from .criteria import Criteria, directions, nondominated, reach
 from .joint import JointPosterior, Points
 from .prospect import prospect_of
 from .rule import Rule
@@ -29,10 +29,11 @@ SURE = 0.8
 PROBABLE = 0.5
 _HOPELESS, _SETTLED = 0.3, 0.95
 _CAREFUL = (0.5, 0.25)  # Of the last round's picks, and of the others'.
+_RIVALS = 128
+_BREADTH = 1.35
 _MOST_SURE = 0.995
 _MARGIN = 0.1  # The reference point lies below the front by this share of its extent.
 _COMPARED = 64  # The most members of the front that a bound is taken against.
-REF = 1.0
 
 
 @dataclass(frozen=True)
@@ -134,7 +135,11 @@ class TradeOffs:
         criteria, sd, result = self._unscaled, self._calibrated(points), np.ones(len(points.rows))
         for j, axis in enumerate(criteria.axes):
             alone = Criteria([axis], np.empty(0), np.empty(0))
-            chance = alone.probability(points.mean[:, [j]], sd[:, [j]])
+            # Wider intervals must not lend hope to a candidate that probably fails.
+            both = (
+                alone.probability(points.mean[:, [j]], each[:, [j]]) for each in (sd, points.sd / 2)
+            )
+            chance = np.minimum(*both)
             if j in self.models and self.aims.outcomes[self.places[j]].limited:
                 chance = self.models[j].evidence.meeting(axis.limits, points.rows, chance)
                 chance = chance.clip(max=_MOST_SURE if self.models[j].level else PROBABLE)
@@ -196,7 +201,7 @@ class TradeOffs:
         )
         spread[spread == 0] = 1
         low = best.min(0) - _MARGIN * np.maximum(np.ptp(best, axis=0), spread)
-        low = np.minimum(low, low + REF * (typical.mean(0) - low))
+        low = np.minimum(low, typical.mean(0))
         for place, j in enumerate(unscaled.goals):
             if unscaled.axes[j].near is None:
                 low[place] = max(low[place], unscaled.axes[j].limits[0])
@@ -257,6 +262,11 @@ class TradeOffs:
     def _checked(self) -> bool:
         return not self._unread and all(model.calibration.passed for model in self.models.values())
 
+    @property
+    def _breadth(self) -> float:
+        """The widening for several goals, each of which gives the bound a chance to fail."""
+        return _BREADTH if len(self.aims.goals) > 1 else 1.0
+
     def _excess(self) -> Callable[[Points], Floats]:
         """Return the function that gives by how much a candidate might beat the whole front.
 
@@ -265,7 +275,7 @@ class TradeOffs:
         criteria, front = self.criteria, self._measured[0][self._front]
         front = front[:: len(front.rows) // _COMPARED + 1]
         floors = criteria.utilities("worst_within", front.mean, SHORTFALL * self._calibrated(front))
-        widths = np.array([axis.width for axis in criteria.axes])
+        widths = self._breadth * np.array([axis.width for axis in criteria.axes])
         units = criteria.scale / self.scales
 
         def excess(points: Points) -> Floats:
@@ -301,7 +311,7 @@ class TradeOffs:
         excess = self._excess()
         bound = max(self.posterior.over(lambda points: excess(points).max(initial=-np.inf)))
         # A candidate that no run came near may be better than thought, or pass against the odds.
-        lone = max(model.calibration.lone_peak for model in self.models.values())
+        lone = self._breadth**2 * max(model.calibration.lone_peak for model in self.models.values())
         for j, axis, top, ceiling, unit, scale in zip(
             criteria.goals, axes, best, ceilings, self.scales, criteria.scale, strict=True
         ):
@@ -325,11 +335,28 @@ class TradeOffs:
         """Return the most by which a passing candidate can beat the front, in `scales`."""
         return self._bound
 
+    def _rivals(self) -> Rows:
+        """Return the measured rows that come nearest to improving on the front."""
+        points = self._measured[0]
+        if len(points.rows) <= _RIVALS or not self.criteria.goals:
+            return points.rows
+        hopes = self.criteria.optimistic(points.mean, points.sd, 2.0)
+        reached = reach(hopes, directions(_RIVALS, hopes.shape[1]))
+        best = np.argsort(reached.max(0).clip(0) - reached, 0, kind="stable").ravel()
+        return points.rows[best[np.sort(np.unique(best, return_index=True)[1])][:_RIVALS]]
+
     def rule(self, later: int, turn: int) -> Rule:
         """Return the rule for a round that has ``later`` ones after it."""
         risky = self.criteria.goals and any(not outcome.known for outcome in self.aims.limited)
         careful = _CAREFUL[bool(later)] if risky else 0.0
-        return Rule(self.criteria, beta_for(later), self._measured[0][self._front], turn, careful)
+        return Rule(
+            self.criteria,
+            beta_for(later),
+            self._measured[0][self._front],
+            self._rivals(),
+            turn,
+            careful,
+        )
 
     @torch.no_grad()
     def prospect(self, rows: Rows, points: Floats | None = None) -> Prospect:
