@@ -91,8 +91,10 @@ def on_another_scale(runs: RunTable) -> Mask:
     plates, sizes = plates_of(runs), np.abs(runs.values)
     odd = np.zeros(len(sizes), bool)
     checked = ~np.isnan(runs.forecasts[:, 0]) & (runs.censoring == 0)
-    numbers, counts = np.unique(plates[checked], return_counts=True)
-    for plate in numbers[counts >= FEWEST]:
+    numbers, group, counts = np.unique(plates[checked], return_inverse=True, return_counts=True)
+    read, forecast = sizes[checked], np.abs(quantile(runs.forecasts[checked], 0))
+    far_off = np.bincount(group, 4 * np.minimum(read, forecast) < np.maximum(read, forecast))
+    for plate in numbers[(counts >= FEWEST) & (2 * far_off > counts)]:
         here, before = (plates == plate) & checked, sizes[plates < plate]
         low, centre, high = (quantile(runs.forecasts[here], score) for score in (-1, 0, 1))
         now, expected = sizes[here], np.median(np.abs(centre))

@@ -9,6 +9,7 @@ from botorch_mvr import (
     SBPE,
     Assumptions,
     MaxVarianceReduction,
+    Outcome,
     SparseGP,
     confidence_bounds,
     runs_needed,
@@ -108,6 +109,13 @@ def a_box(device):
     return campaign(device, bounds=torch.tensor([[0.0, 0.0], [1.0, 1.0]]).to(device))[1]
 
 
+def several_outcomes(device):
+    target = [Outcome("u", "max"), Outcome("v", "min", at_most=0.8)]
+    loop = SBPE(POOL[:100].to(device), budget=16, rounds=2, target=target)
+    best = loop.run(lambda X: X[:, :2] + X[:, 2:])
+    return home(device, best.X, loop.front()[0], loop.passing().index)
+
+
 def a_campaign_on_the_host(device):
     with patch.object(sources, "SLICE", 200):
         loop = SBPE(
@@ -128,5 +136,6 @@ ALL = [
     the_default_mode,
     the_proved_mode,
     a_box,
+    several_outcomes,
     a_campaign_on_the_host,
 ]

@@ -10,7 +10,7 @@ import pytest
 import ray
 
 from benchmarks.cluster import loopback_cluster
-from botorch_mvr import SBPE, Assumptions, Campaign, select_batch
+from botorch_mvr import SBPE, Assumptions, Campaign, Outcome, select_batch
 from botorch_mvr.ray import RayExecutor, RayPool
 from tests import zoo
 
@@ -51,6 +51,14 @@ def test_a_campaign_on_ray_equals_one_in_memory(pool, assumptions):
     assert there.run(bowl).regret_bound == pytest.approx(here.run(bowl).regret_bound)
     assert there.ledger.rows.tolist() == here.ledger.rows.tolist()
     assert there.survivors().equal(here.survivors())
+
+
+def test_several_outcomes_on_ray_equal_those_in_memory(pool):
+    target = [Outcome("y", "max", at_least=-0.2), Outcome(0, "max", known=True)]
+    here, there = (SBPE(p, budget=32, rounds=2, target=target) for p in (X, pool))
+    assert there.run(bowl).regret_bound == pytest.approx(here.run(bowl).regret_bound)
+    assert there.front()[0].equal(here.front()[0])
+    assert there.passing().index.equal(here.passing().index)
 
 
 def test_a_campaign_file_opens_with_workers_or_without(pool, tmp_path):

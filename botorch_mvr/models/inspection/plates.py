@@ -88,10 +88,12 @@ def estimate(
     base = log_prior - (within[-1, -1] / ratios + spare * np.log(ratios)) / 2
     scores, means, covariances = [], [], []
     for root in _prior_roots(P):
-        inner = np.eye(root.shape[1]) + root.T @ A @ root
-        covariances.append(root @ np.linalg.inv(inner) @ root.T)
-        means.append(root @ np.linalg.solve(inner, root.T @ h))
-        scores.append(base + ((h * means[-1]).sum((1, 2)) - np.linalg.slogdet(inner)[1]) / 2)
+        # Without noise the evidence is so strong that rounding can make it indefinite.
+        values, vectors = np.linalg.eigh(root.T @ A @ root)
+        factor = root @ vectors / np.sqrt(1 + values.clip(0))[:, None]
+        covariances.append(factor @ factor.swapaxes(1, 2))
+        means.append(factor @ (factor.swapaxes(1, 2) @ h))
+        scores.append(base + ((h * means[-1]).sum((1, 2)) - np.log1p(values.clip(0)).sum(1)) / 2)
     odds = special.logsumexp(scores) - np.log(len(scores)) - special.logsumexp(base)
     if odds + special.logit(1 - _NONE) < special.logit(_SURE):
         return None
