@@ -1,7 +1,7 @@
 """Run BoTorch's rules for several outcomes on stock models, and store each campaign.
 
 Their utilities are computed on shared sample paths, and hypervolumes as a mean over 128 directions,
-since BoTorch's own optimiser takes minutes a round. `stock_nehvi` is that route, as a check. Rivals
+since BoTorch's own optimiser takes minutes a round. Rivals
 are told the reference point of the score, and which tables have no noise.
 """
 
@@ -12,9 +12,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from botorch.acquisition.multi_objective import qLogNoisyExpectedHypervolumeImprovement
-from botorch.models import ModelListGP
-from botorch.optim import optimize_acqf_discrete
 from botorch.sampling.pathwise import draw_matheron_paths
 from botorch.utils.multi_objective import is_non_dominated
 from botorch.utils.safe_math import fatplus
@@ -107,15 +104,6 @@ def thompson(models, X, rows, q, unique, truth, stock=False):
     return np.array(taken[len(rows) :])
 
 
-def stock_nehvi(models, X, rows, q, unique, truth):
-    rule = qLogNoisyExpectedHypervolumeImprovement(
-        ModelListGP(*models), list(truth.reference), X[rows], prune_baseline=True
-    )
-    free = np.setdiff1d(np.arange(len(X)), rows if unique else [])
-    points, _ = optimize_acqf_discrete(rule, q, X[free], max_batch_size=128)
-    return (points[:, None] == X).all(-1).int().argmax(-1).numpy()
-
-
 def constrained_nei(models, X, rows, q, unique, truth):
     F = draws(models, X, 4 * SAMPLES)
     F = (F - F.new_tensor([F[..., 0].min(), truth.aims.limited[0].at_least])) / F.std((0, 1))
@@ -170,9 +158,6 @@ def main():
         (name, problem, label, partial(played, rule), args.seeds)
         for name, problem in SUITE.items()
         for label, rule in RIVALS.get(problem.task, {}).items()
-    ]
-    jobs += [
-        ("front lnp3", SUITE["front lnp3"], "stock qLogNEHVI", partial(played, stock_nehvi), 0)
     ]
     measure(args.data, FILE, jobs)
 

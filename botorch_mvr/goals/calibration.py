@@ -95,12 +95,8 @@ class Calibration:
 
     @property
     def _spread(self) -> float:
-        return max(
-            1.0,
-            float(
-                np.sqrt(np.sum(np.minimum(self.errors**2, _LARGEST**2)) / max(len(self.errors), 1))
-            ),
-        )
+        squares = np.minimum(self.errors**2, _LARGEST**2)
+        return max(1.0, float(np.sqrt(squares.sum() / max(len(squares), 1))))
 
     @property
     def sd_inflation(self) -> float:
@@ -168,9 +164,8 @@ def _well_founded(runs: RunTable, found: Findings) -> Mask:
     Those must differ, and most of them must still be believed.
     """
     plates = plates_of(runs)
-    earlier = (
-        plates.searchsorted(plates) if (np.diff(plates) >= 0).all() else np.arange(len(plates))
-    )
+    starts = np.flatnonzero(np.diff(plates, prepend=-1))
+    earlier = starts.repeat(np.diff(starts, append=len(plates)))
     new = np.zeros(len(plates), bool)
     new[np.unique(runs.values, return_index=True)[1]] = True
     distinct, believed = (np.append(0, kind.cumsum())[earlier] for kind in (new, found.believed))

@@ -16,6 +16,7 @@ Estimates = tuple[Floats, Floats, Floats]
 """The estimate, lower end and upper end for each point."""
 
 _LIKELY, _POSSIBLE = 0.5, 0.1
+_AGREEING, _AGREEING_WHOLE = 2, 6  # So many replicates that all agree show that there is no noise.
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,11 @@ class Evidence:
     def exact(self) -> bool:
         """Whether replicates have shown that there is no noise."""
         used = self.found.modelled & (self.runs.censoring == 0)
-        runs = self.runs[used]
-        return bool(used.any()) and Readings.merge(runs.rows, self.found.values[used]).exact
+        if not used.any():
+            return False
+        readings = Readings.merge(self.runs.rows[used], self.found.values[used])
+        whole = (self.runs.values[used] % 1 == 0).all()  # These often agree by chance.
+        return readings.agree and readings.spare >= (_AGREEING_WHOLE if whole else _AGREEING)
 
     @property
     def noisy(self) -> bool:

@@ -51,9 +51,9 @@ class Readings:
         return int((self.runs - 1) @ telling)
 
     @property
-    def exact(self) -> bool:
-        """Whether two or more replicates show that there is no noise."""
-        return self.spare > 1 and bool(self.scatter.sum() < 1e-7 * self.spare * self.mean.var())
+    def agree(self) -> bool:
+        """Whether there are such replicates, and all are the same but for rounding."""
+        return bool(self.scatter.sum() < 1e-7 * self.spare * self.mean.var())
 
     def noise(self, learned: float) -> Floats:
         """Return the variance of each mean."""

@@ -17,15 +17,13 @@ from ..pools import Pool
 from ..pools.disk import on_disk
 from ..pools.sources import Source
 from ..runs.outcome import Aims, Outcome
-from ..runs.plausibility import Mask
-from ..runs.results import FAILED
-from ..runs.table import RunTable, differ
-from . import store
+from . import frames, store
 from .conditions import ChangedConditionsError, changed_cells, conditions_as_run
 from .encoding import Encoding
+from .frames import beside
 from .importance import importance
 from .listing import InTable, OnDisk
-from .outcomes import Noise, one_column, results_in
+from .outcomes import Noise, news, one_column, results_in
 
 if TYPE_CHECKING:
     from botorch.models.model import Model
@@ -262,7 +260,7 @@ class Campaign:
         self.loop.setup.check_censoring(after.censoring)
         moved = self._move(plate[filled], ledger.known_ids(ids[filled]), as_run)
         self.loop.tell(*results, correct=correct)
-        new, failed, changed = _news(ledger[told], after[told])
+        new, failed, changed = news(ledger[told], after[told])
         counts = (
             int(kind.sum()) for kind in (new, failed, changed, ~(new | failed | changed), ~filled)
         )
@@ -369,7 +367,7 @@ class Campaign:
     def front(self) -> pd.DataFrame:
         """Return the measured candidates that meet the limits and no other beats in every goal."""
         rows, estimates = self.loop.front()
-        return _beside(self.candidates(rows.numpy()), self._estimates(estimates))
+        return beside(self.candidates(rows.numpy()), self._estimates(estimates))
 
     def passing(self) -> pd.DataFrame:
         """Return every candidate that probably meets the limits, with that ``probability``.
@@ -382,7 +380,7 @@ class Campaign:
         if (numbers < 0).any():
             others = self.encoding.decode(found.X.numpy()[numbers < 0])
             table = pd.concat([table.astype({"candidate": "Int64"}), others], ignore_index=True)
-        return _beside(table, self._estimates(found.estimates))
+        return beside(table, self._estimates(found.estimates))
 
     def importance(self) -> pd.Series:
         """Return the share of the outcome's variance that each factor explains, largest first."""
@@ -395,7 +393,7 @@ class Campaign:
     def top(self, k: int = 10) -> pd.DataFrame:
         """Return the k candidates with the best estimates, measured or not, with intervals."""
         rows, estimates = self.loop.top(k)
-        return _beside(self.candidates(rows.numpy()), self._estimates(estimates))
+        return beside(self.candidates(rows.numpy()), self._estimates(estimates))
 
     def predict(self, table: pd.DataFrame | None = None) -> pd.DataFrame:
         """Return mean, lower and upper for each row of any table with the candidates' columns.
@@ -406,7 +404,7 @@ class Campaign:
         """
         if table is None:
             numbers = np.arange(self.loop.view.numbered)
-            everyone = _beside(self.candidates(numbers), self._estimates(self.loop.predict()))
+            everyone = beside(self.candidates(numbers), self._estimates(self.loop.predict()))
             return everyone[~self.loop.view.is_outside(numbers)].reset_index(drop=True)
         return self._estimates(
             self.loop.predict(self.encoding.encode(self.with_known(table)))
@@ -419,15 +417,8 @@ class Campaign:
         If some readings are limits, the target has the limits, and a column ``censored`` the text.
         """
         ledger = self.loop.ledger
-        ids = np.arange(len(ledger.rows))
-        kinds = [np.isin(ids, ledger.measured), np.isin(ids, ledger.back), ledger.skipped]
-        status, texts = np.select(kinds, ["measured", FAILED, "skipped"], "pending"), {}
-        for place, name in enumerate(self.measured):
-            if (one := ledger.outcome(place)).censoring.any():
-                title = "censored" if len(self.measured) == 1 else f"{name}_censored"
-                texts[title] = np.where(one.censoring, one.readings, "")
-        extra = pd.DataFrame(texts | {"round": ledger.rounds * ledger.asked, "status": status})
-        return _beside(self._runs(ids), extra)
+        runs = self._runs(np.arange(len(ledger.rows)))
+        return beside(runs, frames.statuses(ledger, self.measured))
 
     def candidates(self, numbers: Rows) -> pd.DataFrame:
         """Return the candidates with these numbers."""
@@ -449,26 +440,7 @@ class Campaign:
         return table
 
     def _estimates(self, prediction: Prediction) -> pd.DataFrame:
-        mean, lower, upper = (
-            p.numpy() for p in (prediction.mean, prediction.lower, prediction.upper)
-        )
-        if mean.ndim == 1:
-            return pd.DataFrame({"mean": mean, "lower": lower, "upper": upper})
-        columns: dict[Any, Any] = {}
-        for j, outcome in enumerate(self.loop.view.aims.measured):
-            if outcome.matters:
-                name = outcome.name
-                columns |= {
-                    name: mean[:, j],
-                    f"{name}_lower": lower[:, j],
-                    f"{name}_upper": upper[:, j],
-                }
-        chance = (
-            {}
-            if prediction.probability is None
-            else {"probability": prediction.probability.numpy()}
-        )
-        return pd.DataFrame(columns | chance)
+        return frames.estimates(prediction, self.loop.view.aims)
 
     def _repr_html_(self) -> str:
         from .summary import as_html
@@ -555,17 +527,6 @@ class Campaign:
         return campaign
 
 
-def _news(old: RunTable, new: RunTable) -> list[Mask]:
-    """Tell which runs have a new value, which have only a new failure, and which a correction."""
-    fresh, valued = new.told & ~old.told, ~np.isnan(new.values)
-    mended = old.told & (differ(old.values, new.values) | (old.censoring != new.censoring))
-    measured, failed, changed = (
-        np.asarray(cells.reshape(-1, old.outcomes).any(1))
-        for cells in (fresh & valued, fresh, mended)
-    )
-    return [measured & ~changed, failed & ~measured & ~changed, changed]
-
-
 def _listing(candidates: Any, target: list[Any], labels: list[Hashable]) -> InTable | OnDisk:
     if isinstance(candidates, pd.DataFrame):
         return InTable(candidates.drop(columns=target, errors="ignore").copy())
@@ -577,8 +538,3 @@ def _listing(candidates: Any, target: list[Any], labels: list[Hashable]) -> InTa
         "candidates must be a DataFrame, a dict or a pool on disk, not a "
         f"{type(candidates).__name__}."
     )
-
-
-def _beside(table: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
-    """Append our columns; one whose name the user has taken gets an underscore."""
-    return pd.concat([table, ours.rename(columns=lambda c: f"{c}_" if c in table else c)], axis=1)

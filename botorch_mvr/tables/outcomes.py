@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from ..numerics.picks import Floats
 from ..runs.censoring import parsed, written
+from ..runs.plausibility import Mask
 from ..runs.results import FAILED
+from ..runs.table import RunTable, differ
 
 PENDING = ("", "pending", "-", "\N{EN DASH}", "\N{EM DASH}")
 """What a cell holds while its run has no result."""
@@ -72,6 +74,17 @@ def results_in(
     noise = np.column_stack([_variances(plate, each, places) for each in noise_columns(sd, names)])
     rows = np.asarray(filled.any(1))
     return rows, cells[rows], noise[rows]
+
+
+def news(old: RunTable, new: RunTable) -> list[Mask]:
+    """Tell which runs have a new value, which have only a new failure, and which a correction."""
+    fresh, valued = new.told & ~old.told, ~np.isnan(new.values)
+    mended = old.told & (differ(old.values, new.values) | (old.censoring != new.censoring))
+    measured, failed, changed = (
+        np.asarray(cells.reshape(-1, old.outcomes).any(1))
+        for cells in (fresh & valued, fresh, mended)
+    )
+    return [measured & ~changed, failed & ~measured & ~changed, changed]
 
 
 def _variances(plate: pd.DataFrame, sd: Hashable | None, places: Any) -> Floats:

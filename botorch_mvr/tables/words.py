@@ -162,19 +162,14 @@ def _worth_another(now: dict[str, Any], campaign: Campaign) -> list[str]:
     chance, by = outlook["chance"], outlook["by"]
     odds = "likely" if chance >= _LIKELY else "not likely" if chance < _UNLIKELY else "possible"
     which = "The {} runs that are out" if now["pending"] else "Another round of {} runs"
+    which, gain, past = which.format(outlook["runs"]), outlook["gain"], campaign.loop.past
+    if not (goals := len(campaign.loop.view.aims.goals)):
+        return [f"{which} should confirm about {gain:.0f} more that pass."]
+    size = f"{gain:.0%} of the front's hypervolume" if goals > 1 else _rounded(gain)
     lines = [
-        f"{which.format(outlook['runs'])}: an improvement{f' of over {by:g}' * bool(by)} is {odds} "
-        f"({chance:.0%}), and the gain to expect is {_rounded(outlook['gain'])}."
+        f"{which}: an improvement{f' of over {by:g}' * bool(by)} is {odds} ({chance:.0%}), and the "
+        f"gain to expect is {size}."
     ]
-    goals, past = len(campaign.loop.view.aims.goals), campaign.loop.past
-    if goals > 1:
-        lines[0] = (
-            lines[0].partition(" the gain")[0]
-            + f" the front's hypervolume should grow by {outlook['gain']:.0%}."
-        )
-    elif not goals:
-        more = f"should confirm about {outlook['gain']:.0f} more that pass."
-        lines = [f"{which.format(outlook['runs'])} {more}"]
     if goals == 1 and past and past[-1].chance is not None and not now["pending"]:
         changed = past[-1].index is None or past[-1].index != now["best_candidate"]
         lines.append(

@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 from ...numerics.picks import Floats, Rows
 from ...pools.sources import Source
 from ...runs.outcome import Aims
-from ..assessment import SHORTFALL, Assessment
+from ..assessment import Assessment
 from ..calibration import LEVEL
 from ..evidence import Estimates, Evidence
 from ..optimum import beta_for
 from ..outlook import Prospect
 from .axis import Axis
+from .bound import COMPARED, Bound
 from .criteria import Criteria, directions, nondominated, reach
 from .joint import JointPosterior, Points
 from .prospect import prospect_of
@@ -30,10 +31,8 @@ PROBABLE = 0.5
 _HOPELESS, _SETTLED = 0.3, 0.95
 _CAREFUL = (0.5, 0.25)  # Of the last round's picks, and of the others'.
 _RIVALS = 128
-_BREADTH = 1.35
 _MOST_SURE = 0.995
 _MARGIN = 0.1  # The reference point lies below the front by this share of its extent.
-_COMPARED = 64  # The most members of the front that a bound is taken against.
 
 
 @dataclass(frozen=True)
@@ -258,82 +257,21 @@ class TradeOffs:
             self.criteria.scale if len(self.aims.goals) > 1 else np.ones(len(self.criteria.goals))
         )
 
-    @property
-    def _checked(self) -> bool:
-        return not self._unread and all(model.calibration.passed for model in self.models.values())
-
-    @property
-    def _breadth(self) -> float:
-        """The widening for several goals, each of which gives the bound a chance to fail."""
-        return _BREADTH if len(self.aims.goals) > 1 else 1.0
-
-    def _excess(self) -> Callable[[Points], Floats]:
-        """Return the function that gives by how much a candidate might beat the whole front.
-
-        That is the least, over the front, of the most that it might gain on a member in any goal.
-        """
-        criteria, front = self.criteria, self._measured[0][self._front]
-        front = front[:: len(front.rows) // _COMPARED + 1]
-        floors = criteria.utilities("worst_within", front.mean, SHORTFALL * self._calibrated(front))
-        widths = self._breadth * np.array([axis.width for axis in criteria.axes])
-        units = criteria.scale / self.scales
-
-        def excess(points: Points) -> Floats:
-            possible = (criteria.margins(points.mean, points.sd) >= -widths).all(1)
-            if not criteria.goals:
-                return np.where(possible, np.inf, -np.inf)
-            hopes = criteria.utilities("best_within", points.mean, widths * points.sd)
-            gains = np.full(len(hopes), np.inf)
-            for floor in floors:
-                np.minimum(gains, ((hopes - floor) * units).T.max(0), out=gains)
-            return np.where(possible & ~np.isin(points.rows, front.rows), gains, -np.inf)
-
-        return excess
+    @cached_property
+    def _bound(self) -> Bound:
+        front = self._measured[0][self._front]
+        checked = not self._unread and all(m.calibration.passed for m in self.models.values())
+        calibrated = replace(front, sd=self._calibrated(front))
+        return Bound(self.criteria, self.models, self.posterior, calibrated, checked, self.scales)
 
     def survivors(self) -> Rows:
         """Return the rows that could pass and could improve on the front, and the front."""
-        excess = self._excess() if self._checked else lambda points: np.ones(len(points.rows))
-        rows = np.concatenate(self.posterior.over(lambda points: points.rows[excess(points) >= 0]))
-        return np.union1d(rows, np.append(self.front(), self.leader))
-
-    @cached_property
-    def _bound(self) -> float:
-        criteria, (_, utilities, _) = self.criteria, self._measured
-        if not criteria.goals or not len(self._front) or self._unread:
-            return np.inf
-        points, best = self._measured[0][self._front], utilities[self._front].max(0)
-        least = self._unscaled.utilities("worst_within", points.mean, 2 * self._calibrated(points))
-        axes = [criteria.axes[j] for j in criteria.goals]
-        ceilings = np.array([self._ceiling(j) for j in criteria.goals])
-        room = float(((ceilings - least) / self.scales).max(1).min())
-        if not self._checked:
-            return max(room, 0.0) if self.level else np.inf
-        excess = self._excess()
-        bound = max(self.posterior.over(lambda points: excess(points).max(initial=-np.inf)))
-        # A candidate that no run came near may be better than thought, or pass against the odds.
-        lone = self._breadth**2 * max(model.calibration.lone_peak for model in self.models.values())
-        for j, axis, top, ceiling, unit, scale in zip(
-            criteria.goals, axes, best, ceilings, self.scales, criteria.scale, strict=True
-        ):
-            doubted = self.models[j].evidence.unconfirmed()[1] if j in self.models else np.empty(0)
-            hidden = axis.utility(doubted).max(initial=top + lone * scale)
-            bound = max(bound, (min(hidden, ceiling) - top) / unit)
-        return max(min(float(bound), room), 0.0)
-
-    def _ceiling(self, j: int) -> float:
-        """Return the highest utility that a passing candidate can have on an axis."""
-        axis, outcome = self.criteria.axes[j], self.aims.outcomes[self.places[j]]
-        if axis.known:
-            return float(
-                max(self.posterior.over(lambda p: axis.utility(p.mean[:, j]).max(initial=-np.inf)))
-            )
-        return (
-            0.0 if axis.near is not None else min(outcome.signed(outcome.ends)[1], axis.limits[1])
-        )
+        return np.union1d(self._bound.contenders(), np.append(self.front(), self.leader))
 
     def regret_bound(self) -> float:
         """Return the most by which a passing candidate can beat the front, in `scales`."""
-        return self._bound
+        grounded = all(model.level for model in self.models.values()) and not self._unread
+        return self._bound.value if grounded and self.aims.goals and len(self._front) else np.inf
 
     def _rivals(self) -> Rows:
         """Return the measured rows that come nearest to improving on the front."""
@@ -364,7 +302,7 @@ class TradeOffs:
         first = next(iter(self.models.values()))
         planned = self.posterior.at(rows) if points is None else self.joint_at(points)
         at = first.features[rows] if points is None else first.locate(points)[0]
-        front = self._measured[0][self._front[:_COMPARED]]
+        front = self._measured[0][self._front[:COMPARED]]
         return prospect_of(
             self.criteria,
             self.models,
