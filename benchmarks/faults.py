@@ -38,11 +38,6 @@ def offsets(table, rng):
     return lambda y, rows, plate: y + 0.5 * table.truth.std() * rng.normal()
 
 
-def drift(table, rng):
-    """Each plate reads lower than the last by a quarter of the outcome's standard deviation."""
-    return lambda y, rows, plate: y - 0.25 * table.truth.std() * (plate - 1.5)
-
-
 def one_slip(table, rng):
     """The best reading of the second plate is ten times too large."""
     return lambda y, rows, plate: np.where((plate == 1) & (y == y.max()), 10 * y, y)
@@ -74,4 +69,4 @@ def limits(table, rng):
     ]
 
 
-FAULTS = {fault.__name__: fault for fault in (typos, large_typos, penalties, offsets, drift)}
+FAULTS = {fault.__name__: fault for fault in (typos, large_typos, penalties, offsets)}

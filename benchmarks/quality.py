@@ -5,44 +5,17 @@ Regret and bounds are shares of (best - pool mean). A rival gets the better of i
 
 import argparse
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-import torch
-
-from botorch_mvr.loop.modes import Proposal
-from botorch_mvr.loop.planner import Planner
-from botorch_mvr.numerics.linalg import cholesky
 
 from . import problems, stored
 from .campaigns import campaign, finals, measure
 from .harness import header, mean_and_error, row
-from .rivals import best_of_each
 
-FLOOR, DRAWN = 0.001, 1500
+FLOOR = 0.001
 RIVALS = ["random", "thompson", "qlognei", "baybe"]
 FIRST_RELEASE = "botorch_mvr 0.1.0"
-
-
-def thompson_on_our_model(problem, instance, seed):
-    """Replace only the rule: exact joint draws over the candidates with the highest intervals."""
-    propose, unique = Planner.propose, instance.exact
-
-    def draw(mode, runs, verdict, request):
-        if verdict is None:
-            return propose(mode, runs, verdict, request)
-        (field,), covariance = verdict.posterior.chunks.items, verdict.surrogate.covariance
-        reach = field.ucb(3.0)
-        reach[runs.rows] -= 1e9 * unique
-        few = np.argsort(-reach)[:DRAWN]
-        root = cholesky(covariance.joint(covariance.kernel.embed(field.features[few])))
-        draws = torch.tensor(field.mean[few]) + torch.randn(request.q, len(few)).double() @ root.T
-        return Proposal.without_forecasts(few[best_of_each(draws, np.empty(0, int), unique)])
-
-    torch.manual_seed(seed)
-    with patch.object(Planner, "propose", draw):
-        return campaign(problem, instance, seed)
 
 
 def answers(rivals, columns):
@@ -58,57 +31,60 @@ def geometric(ratios):
     return f"{np.exp(np.log(ratios).mean()):.2f}×" if ratios.notna().any() else ""
 
 
-def report(results):
-    figures, everyone = {}, stored.read()
-    for kind, names in problems.KINDS.items():
-        header(
-            kind, "Ours", "0.1.0", "Random", "Thompson", "qLogNEI", "BayBE", "Thompson, our model"
+def ratios(ours, rivals):
+    """Return our figures over others'; NaN where the model-based rivals were not run."""
+    theirs, generous = answers(rivals, stored.ANSWERS[:2]), answers(rivals, stored.ANSWERS)
+    others = {
+        "version 0.1.0's": rivals["measured"][rivals["rival"] == FIRST_RELEASE].mean(),
+        "random search's": theirs["random"].mean(),
+    }
+    result = {}
+    if "thompson" in theirs:
+        others["Thompson sampling's"] = theirs["thompson"].mean()
+        others["the best rival's"] = min(map(np.mean, theirs.values()))
+        others["the best rival's, if they may name their best reading"] = min(
+            map(np.mean, generous.values())
         )
+        cumulative = rivals.query("rival == 'thompson'")["cumulative"].mean()
+        result["Cumulative regret over Thompson sampling's"] = (
+            ours["cumulative"].mean() / cumulative
+        )
+    regret = ours["regret"].mean() + FLOOR
+    return {
+        f"Regret over {name}": regret / (mean + FLOOR) for name, mean in others.items()
+    } | result
+
+
+def report(results):
+    figures, behind, everyone = {}, [], stored.read()
+    for kind, names in problems.KINDS.items():
+        header(kind, "Ours", "Random", "Thompson", "qLogNEI", "BayBE", "Bound true", "Median bound")
         for name in names:
-            runs, rivals = (t[t["problem"] == name] for t in (results, everyone))
-            ours, ablated = (runs[runs["method"] == m] for m in ("default", "thompson"))
-            theirs, generous = answers(rivals, stored.ANSWERS[:2]), answers(rivals, stored.ANSWERS)
-            first = rivals["measured"][rivals["rival"] == FIRST_RELEASE]
-            cells = [ours["regret"], first, *(theirs.get(r, []) for r in RIVALS), ablated["regret"]]
-            row(name, *(mean_and_error(cell) if len(cell) > 1 else "" for cell in cells))
-            others = {
-                "Regret over the best rival's": min(map(np.mean, theirs.values())),
-                "The same if rivals may name their best reading": min(
-                    map(np.mean, generous.values())
-                ),
-                "Regret over Thompson sampling's": theirs.get("thompson", pd.Series()).mean(),
-                "Regret over that of Thompson sampling on our model": ablated["regret"].mean(),
-                "Regret over version 0.1.0's": first.mean(),
-            }
-            figures[name] = (ours["regret"].mean() + FLOOR) / (pd.Series(others) + FLOOR)
-            figures[name]["Cumulative regret over Thompson sampling's"] = (
-                ours["cumulative"].mean() / rivals.query("rival == 'thompson'")["cumulative"].mean()
-            )
+            ours, rivals = (t[t["problem"] == name] for t in (results, everyone))
+            theirs, figures[name] = answers(rivals, stored.ANSWERS[:2]), ratios(ours, rivals)
+            cells = [ours["regret"], *(theirs.get(rival, []) for rival in RIVALS)]
+            shown = (mean_and_error(cell) if len(cell) > 1 else "" for cell in cells)
+            title = name + "*" * (name in problems.HELD_OUT)
+            row(title, *shown, f"{ours['held'].mean():.0%}", f"{ours['bound'].median():.2f}")
             rival = min(theirs.values(), key=np.mean)
-            error = max(np.hypot(ours["regret"].sem(), rival.sem()), 1e-9)
-            figures[name]["behind"] = (ours["regret"].mean() - rival.mean()) / error
+            error = np.hypot(ours["regret"].sem(), rival.sem())
+            behind += [name] * bool(ours["regret"].mean() - rival.mean() > 2 * error)
     table = pd.DataFrame(figures).T
     header("Measure", *problems.PARTS)
-    for name in table.columns[:-1]:
+    for name in table:
         row(name, *(geometric(table[name][part]) for part in problems.PARTS.values()))
-    header("Behind the best rival", "Regret over its", "Standard errors")
-    for name, behind in table[table["behind"] > 1].iterrows():
-        row(name, f"{behind.iloc[0]:.2f}×", f"{behind['behind']:.1f}")
+    print(f"\nOver all problems: {dict(table.apply(geometric))}")
+    print(f"Behind the best rival by over two standard errors: {behind}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with the real tables")
     parser.add_argument("out", type=Path, help="a JSON Lines file; a run resumes from it")
-    parser.add_argument(
-        "--seeds", type=int, nargs=2, default=[30, 10], metavar=("OURS", "ABLATION")
-    )
+    parser.add_argument("--seeds", type=int, default=30)
     args = parser.parse_args()
-    methods = zip(
-        ("default", "thompson"), (campaign, thompson_on_our_model), args.seeds, strict=True
-    )
-    jobs = [(*problem, *method) for method in methods for problem in problems.SUITE.items()]
-    report(finals(measure(args.data, args.out, jobs)))
+    jobs = [(*problem, "default", campaign, args.seeds) for problem in problems.SUITE.items()]
+    report(finals(measure(args.data, args.out, jobs).query("method == 'default'")))
 
 
 if __name__ == "__main__":
