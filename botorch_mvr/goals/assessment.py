@@ -130,12 +130,7 @@ class Assessment:
     def survivors(self) -> Rows:
         """Return the rows that could beat the leader, and the leader."""
         floor = self._floor if self.calibration.passed else -np.inf
-        width, highest = self.calibration.width, self._rival(self.calibration.width)[0]
-        if len(highest):  # Widen all intervals until this one reaches a lone peak.
-            mean, variance = self.posterior.moments(highest)
-            widths = width * np.geomspace(1, 8, 64)
-            reached = self.surrogate.to_outcomes(mean + widths * np.sqrt(variance))
-            width = float(np.interp(self._lone_peak, reached, widths))
+        width = self.calibration.width * (1 + self.calibration.lone_peak)
         rows = self.posterior.reaching(floor, width)
         also = np.append(self._unconfirmed[0], self.leader)
         return rows if np.isin(also, rows).all() else np.union1d(rows, also)

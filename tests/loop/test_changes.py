@@ -128,7 +128,9 @@ def test_a_budget_can_be_raised_after_the_end(options, f):
         loop.raise_budget(40)
     loop.raise_budget(88)
     assert not loop.done
-    assert loop.run(objective).regret_bound <= before
+    after = loop.run(objective)
+    # A proved bound only falls. A learned one is made anew, and can rise with a surprise.
+    assert after.regret_bound <= before * (1 if after.basis == "proved" else 1.25)
     assert np.bincount(loop.ledger.rounds)[1:].tolist() == [16] * 5 + [8]
 
 

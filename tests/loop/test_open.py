@@ -59,7 +59,8 @@ def test_a_users_model_is_picked_from_by_the_rule_and_survives_failed_runs():
     loop.tell(first.ids, -loss(first.X))
     acqf = GapWeightedVariance(MODELS["exact"](first.X, -loss(first.X)[:, None]), POOL)
     second = loop.ask()
-    assert second.X.equal(optimize_acqf_discrete(acqf, 12, POOL, unique=False)[0])
+    # No replicate has shown noise yet, so none is picked twice; the last two may link the plates.
+    assert second.X[:10].equal(optimize_acqf_discrete(acqf, 10, POOL, unique=True)[0])
     loop.tell(second.ids, (-loss(second.X)).where(second.ids % 3 > 0, torch.nan))
     assert len(loop.ask()) == 12
 

@@ -6,6 +6,7 @@ import torch
 from botorch_mvr.models.kernels import as_kernel
 from botorch_mvr.numerics.additive import WithEffects
 from botorch_mvr.numerics.kernels import Matern, stretch
+from botorch_mvr.numerics.linalg import inner_products
 from botorch_mvr.numerics.marginal_likelihood import log_marginal_likelihood
 from tests import oracle, zoo
 
@@ -63,3 +64,9 @@ def test_evidence_and_its_gradient_equal_the_gaussian_density():
         torch.autograd.grad(ours, (root, y), retain_graph=True),
         torch.autograd.grad(theirs, (root, y)),
     )
+
+
+def test_products_are_the_same_when_rows_are_shared_among_threads(monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 4)
+    A, B = torch.rand(512, 5).double(), torch.rand(7, 5).double()
+    torch.testing.assert_close(inner_products(A, B), A @ B.T)
