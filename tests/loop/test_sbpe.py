@@ -31,6 +31,11 @@ def regret(loop, values):
     return float(values.max() - values[loop.best().index])
 
 
+def test_few_candidates_usually_survive_on_a_smooth_function():
+    loops = [small(budget=96, batch_size=24, seed=seed) for seed in range(3)]
+    assert np.median([loop.run(noisy()) and len(loop.survivors()) for loop in loops]) < 50
+
+
 def test_it_finds_the_optimum_within_its_bound():
     loop = small(budget=96, batch_size=24)
     best = loop.run(noisy())
@@ -40,7 +45,6 @@ def test_it_finds_the_optimum_within_its_bound():
     assert best.regret_bound < 0.4
     assert best.lower < truth(POOL)[best.index] < best.upper
     assert truth(POOL).argmax() in loop.survivors()
-    assert len(loop.survivors()) < 200
     assert len(loop.ask()) == 0
 
 

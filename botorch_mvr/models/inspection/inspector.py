@@ -79,7 +79,8 @@ class Inspector:
         mean, doubt = self._left_out(z, precision)
         errors = (self._z - mean) / np.sqrt(doubt + self._noise)
         errors = np.where(self._used, errors * (self._sides * errors >= 0), np.nan)
-        named = (wrong > _NAMED) | self._plain & ~replicated & (np.abs(errors) > _ASTONISHING)
+        astonishing = self._plain & ~replicated & (np.abs(errors) > _ASTONISHING)
+        named = (wrong > _NAMED) | astonishing & ~slips.among_decades(self._y)
         kind = np.where(replicated, Doubt.CONTRADICTED, Doubt.UNEXPECTED)
         doubts = np.where(first.doubts > 0, first.doubts, kind * (named & (runs.noise != 0)))
         findings = Findings(

@@ -60,7 +60,7 @@ def chance_wrong(
         share / abs(factor) * ordinary(y / factor) * possible(y / factor)
         for factor, share in _SLIPS.items()
     )
-    usual = ordinary(y) + _UNREMARKABLE * wrong * (alone & _among_decades(y))
+    usual = ordinary(y) + _UNREMARKABLE * wrong * (alone & among_decades(y))
     chance = np.zeros(len(y))
     surprising, false = (
         _SURPRISING[:, None] * np.where(alone, 1.0, 0.01),
@@ -71,6 +71,7 @@ def chance_wrong(
         for excess in (y - high, low - y):
             tail = excess > 0
             marginal[tail] = _tail_density(excess[tail], 4 * wrong[tail], chance[tail] < _SURE) / 4
+        marginal = np.maximum(marginal, _crowding(y))
         true = ((1 - surprising) * usual + surprising * marginal) * possible(y)
         either = false + (1 - _WRONG[:, None, None]) * true
         weights = special.softmax(np.log(either).sum(-1) + np.log(_WRONG_PRIOR)[:, None])
@@ -78,17 +79,28 @@ def chance_wrong(
     return chance
 
 
-def _among_decades(y: Floats) -> NDArray[np.bool_]:
+def among_decades(y: Floats) -> NDArray[np.bool_]:
     """Tell which readings are not extreme among ones that span decades.
 
     There a true value can be ten times its prediction, so that is no sign of a slip.
     """
     distinct = np.unique(y)
-    middle, few = np.median(distinct), len(distinct) // 25 + 1
+    middle, few = np.median(distinct), min(len(distinct) // 25 + 1, len(distinct) - 1)
     below, above = np.abs(np.quantile(distinct, [0.1, 0.9]) - middle)
     within = 3 * (distinct[[few, -1 - few]] - middle) + middle
     skewed = max(below, above) > _SKEWED * min(below, above)
     return np.asarray(skewed & (within[0] <= y) & (y <= within[1]))
+
+
+def _crowding(y: Floats) -> Floats:
+    """Return the density of readings around each, from more neighbours than slips could supply.
+
+    A cluster near zero is real, however well a lost decimal point would explain it.
+    """
+    ordered, k = np.sort(y), min(max(len(y) // 25, 5), len(y) - 1)
+    firsts = (ordered.searchsorted(y)[:, None] - [0, k // 2, k]).clip(0, len(y) - 1 - k)
+    spans = (ordered[firsts + k] - ordered[firsts]).min(1)
+    return np.asarray(k / len(y) / spans.clip(1e-9 * np.ptp(y)))
 
 
 def _tail_density(excess: Floats, wrong: Floats, counted: NDArray[np.bool_]) -> Floats:
