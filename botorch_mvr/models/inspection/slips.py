@@ -71,7 +71,7 @@ def chance_wrong(
         for excess in (y - high, low - y):
             tail = excess > 0
             marginal[tail] = _tail_density(excess[tail], 4 * wrong[tail], chance[tail] < _SURE) / 4
-        marginal = np.maximum(marginal, _crowding(y))
+        marginal = np.maximum(marginal, _crowding(y, (high - low) / 10))
         true = ((1 - surprising) * usual + surprising * marginal) * possible(y)
         either = false + (1 - _WRONG[:, None, None]) * true
         weights = special.softmax(np.log(either).sum(-1) + np.log(_WRONG_PRIOR)[:, None])
@@ -92,15 +92,15 @@ def among_decades(y: Floats) -> NDArray[np.bool_]:
     return np.asarray(skewed & (within[0] <= y) & (y <= within[1]))
 
 
-def _crowding(y: Floats) -> Floats:
-    """Return the density of readings around each, from more neighbours than slips could supply.
+def _crowding(y: Floats, widest: float) -> Floats:
+    """Return the density around each reading that is in a tight cluster too large for slips.
 
     A cluster near zero is real, however well a lost decimal point would explain it.
     """
     ordered, k = np.sort(y), min(max(len(y) // 25, 5), len(y) - 1)
     firsts = (ordered.searchsorted(y)[:, None] - [0, k // 2, k]).clip(0, len(y) - 1 - k)
     spans = (ordered[firsts + k] - ordered[firsts]).min(1)
-    return np.asarray(k / len(y) / spans.clip(1e-9 * np.ptp(y)))
+    return np.where(spans < widest, k / len(y) / spans.clip(1e-9 * widest), 0.0)
 
 
 def _tail_density(excess: Floats, wrong: Floats, counted: NDArray[np.bool_]) -> Floats:
