@@ -100,7 +100,8 @@ def report(rounds):
                 cells[rival] = runs[runs[["reading", "mean"]].mean().idxmin()]
             row(name.split()[1], *(mean_and_error(cells[each]) for each in ("campaign", *rivals)))
             means = pd.Series({each: cells[each].mean() + FLOOR for each in rivals})
-            means["the best of them"] = means.min()
+            if len(rivals) > 1:
+                means["the best of them"] = means.min()
             ratios[name.split()[1]] = (cells["campaign"].mean() + FLOOR) / means
         ratios = pd.DataFrame(ratios).T
         tuned = ratios.index.isin(TUNED)
@@ -137,14 +138,20 @@ def speed(folder):
     """Time the second round of 96, fits included, beside Thompson sampling, the quickest rival."""
     warnings.simplefilter("ignore")
     header("Table", "Candidates", "Ours", "Thompson, stock paths", "Thompson, our paths")
-    for name in ("minerva_i", "minerva_i", "parb"):  # The first warms up.
+    for shown, name in enumerate(("minerva_i", "minerva_i", "parb")):
         instance = Problem(name, 96).instance(folder, 0)
         lab = Campaign(instance.candidates, instance.truth.aims.outcomes, budget=384)
         plate, X = lab.ask(), unit_cube(instance)
         rows = plate["candidate"].to_numpy().copy()
         ours = timed(lambda: (tell(lab, plate, instance, np.random.default_rng(0)), lab.ask()))[0]  # noqa: B023
         theirs = [timed(partial(_thompson, X, rows, instance.truth, s))[0] for s in (True, False)]
-        row(name, f"{len(X):,}", f"{ours:.2f} s", *(f"{t:.1f} s, {t / ours:.0f}×" for t in theirs))
+        if shown:  # The first only warms up.
+            row(
+                name,
+                f"{len(X):,}",
+                f"{ours:.2f} s",
+                *(f"{t:.1f} s, {t / ours:.0f}×" for t in theirs),
+            )
 
 
 def _thompson(X, rows, truth, stock):
@@ -159,7 +166,7 @@ def main():
     parser.add_argument(
         "out", type=Path, help='a JSON Lines file that a run resumes from, or "speed"'
     )
-    parser.add_argument("--seeds", type=int, default=12)
+    parser.add_argument("--seeds", type=int, default=10)
     args = parser.parse_args()
     if args.out.name == "speed":
         return speed(args.data)

@@ -152,7 +152,7 @@ RIVALS = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with the real tables")
-    parser.add_argument("--seeds", type=int, default=6)
+    parser.add_argument("--seeds", type=int, default=4)
     args = parser.parse_args()
     jobs = [
         (name, problem, label, partial(played, rule), args.seeds)
