@@ -1,5 +1,7 @@
 """The rule for several outcomes, against dense formulas."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -9,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import special
 
 from botorch_mvr import SBPE, Outcome
-from botorch_mvr.goals.several import rule
+from botorch_mvr.goals.several import improvement, rule
 from botorch_mvr.goals.several.criteria import directions, nondominated, reach
 
 
@@ -29,12 +31,14 @@ def test_the_mean_reach_over_directions_is_the_hypervolume(goals):
     assert ours == pytest.approx(Hypervolume(front.new_zeros(goals)).compute(front), rel=0.02)
 
 
-def test_each_pick_has_the_least_score_under_dense_conditioning():
+def test_each_pick_has_the_least_score_under_dense_conditioning(monkeypatch):
+    monkeypatch.setattr(rule, "greatest_gains", lambda *_: np.empty(0, np.intp))
     X, rng = np.random.default_rng(0).random((150, 2)), np.random.default_rng(1)
     loop = SBPE(X, budget=8, target=[Outcome("u", "max"), Outcome("v", "min", at_most=0.8)])
     loop.add(X[:20], np.sin(3 * X[:20]) + 0.1 * rng.normal(size=(20, 2)))
     verdict, everyone = loop._verdict(), np.arange(150)
-    scores, models = verdict.rule(1, 0), {j: m.surrogate for j, m in verdict.models.items()}
+    scores = replace(verdict.rule(1, 0), careful=0.0)
+    models = {j: m.surrogate for j, m in verdict.models.items()}
     features, points = verdict.models[0].features, verdict.posterior.at(everyone)
     options = features, everyone[:0], np.ones(150), 12, False, int
     with torch.no_grad():
@@ -48,3 +52,22 @@ def test_each_pick_has_the_least_score_under_dense_conditioning():
         assert pick == scores.scores(boxes[k], points, sd).argmin()
         for C, model in zip(joint, models.values(), strict=True):
             C -= np.outer(C[pick], C[pick]) / (C[pick, pick] + model.prior.noise)
+
+
+def test_each_pick_gains_most_on_its_draws():
+    X, rng = np.random.default_rng(0).random((60, 2)), np.random.default_rng(1)
+    loop = SBPE(X, budget=8, target=[Outcome("u", "max"), Outcome("v", "min")])
+    loop.add(X[:10], np.sin(3 * X[:10]) + 0.1 * rng.normal(size=(10, 2)))
+    verdict = loop._verdict()
+    rows = np.append(np.setdiff1d(range(60), verdict.eligible), verdict.eligible)
+    covariances = {j: model.surrogate.covariance for j, model in verdict.models.items()}
+    at = covariances, verdict.posterior.at(rows), verdict.models[0].features[rows]
+    with torch.no_grad():
+        picks = improvement.greatest_gains(verdict.criteria, *at, np.ones(50), 6, 0)
+        values = improvement.drawn(*at, 256, np.random.default_rng(0))
+    utilities = verdict.criteria.utilities("best_within", values, np.zeros(2))
+    volumes, held = reach(utilities, directions(32, 2)).clip(0) ** 2, list(range(50, 60))
+    assert len(picks) == 6
+    for pick in picks:
+        assert pick == np.maximum(volumes, volumes[:, held].max(1)[:, None]).sum((0, 2)).argmax()
+        held.append(pick)

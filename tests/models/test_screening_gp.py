@@ -22,6 +22,7 @@ from botorch.utils.datasets import SupervisedDataset
 from gpytorch import ExactMarginalLogLikelihood
 
 from botorch_mvr import SBPE, GapWeightedVariance, ScreeningGP, SparseGP
+from botorch_mvr.runs.plausibility import fences
 from tests import oracle, zoo
 
 
@@ -64,13 +65,14 @@ def test_the_model_and_the_rule_together_make_the_loops_picks():
     loop = SBPE(pool, budget=72, rounds=3, cat_dims=[2])
     first = loop.ask()
     readings = truth(first.X) + zoo.rand(24, 1)
+    readings = readings.clamp(*fences(readings.numpy()))  # Extremes get a second, warm fit.
     loop.tell(first.ids, readings)
     bounds = torch.stack(pool.aminmax(dim=0))
     model = zoo.fit(ScreeningGP(first.X, readings, cat_dims=[2], bounds=bounds))
     median = model.posterior(pool).quantile(X.new_tensor(0.5))[:, 0]
     torch.testing.assert_close(median, loop.predict().mean, rtol=1e-5, atol=0)
-    picks, _ = optimize_acqf_discrete(GapWeightedVariance(model, pool), 24, pool, unique=False)
-    assert picks.equal(loop.ask().X)
+    picks, _ = optimize_acqf_discrete(GapWeightedVariance(model, pool), 21, pool, unique=True)
+    assert picks.equal(loop.ask().X[:21])  # The last three may link the plates.
 
 
 def test_conditioning_equals_rebuilding_from_the_same_state():
