@@ -50,20 +50,37 @@ FILES = {
     "cr6261": ("cr6261.csv", "h9", 1, "h1"),
 }
 MOLECULES = ("enamine", "lipophilicity")
+FILES["lipophilicity_smiles"] = FILES["lipophilicity"]
+STRUCTURES = {
+    "amidation": "amidation_smiles.csv",
+    "ni_borylation": "ni_borylation_inchi.csv",
+    "buchwald_by_halide": "buchwald_by_halide_smiles.csv",
+}
 
 
 @cache
 def real(folder: Path, name: str) -> MeasuredTable:
     file, target, sign, *others = FILES[name]
-    table, _ = read_measured(
+    table = read_measured(
         folder / file, target, Choices(ignore=others, levels=["smiles"] * (name in MOLECULES))
-    )
+    ).space
     y = sign * table.pop(target)
     if name in ("enamine", "protein_casp"):
         table = table.drop_duplicates().sample(SAMPLED, random_state=0)
     if name in MOLECULES:
         table = character_components(table["smiles"].astype(str))
     return MeasuredTable(table.assign(y=y), "y")
+
+
+def structures(folder, name):
+    """Return the SMILES or InChI of each factor's levels."""
+    if name not in STRUCTURES:
+        levels = {
+            k: column.unique().tolist() for k, column in real(folder, name).candidates.items()
+        }
+        return {k: pd.Series(own, own, name="smiles") for k, own in levels.items()}
+    table = pd.read_csv(folder / "descriptors" / STRUCTURES[name], keep_default_na=False)
+    return {k: rows.set_index("level").iloc[:, 1] for k, rows in table.groupby("factor")}
 
 
 def character_components(smiles, count=12):
@@ -195,6 +212,15 @@ HELD_OUT = {
     "cosine8_decades": Problem(tf.Cosine8(), 48, 3, 0.3, decades=True, bend=np.negative),
     "powell4_lower_tail": Problem(tf.Powell(4), 16, 4, 0.02),
     "holder_table_upper_tail": Problem(tf.HolderTable(), 32, 2, 0.3),
+}
+
+# More levels than the first plate can cover.
+DESCRIBED = {
+    "amidation_8": Problem("amidation", 8, 5),
+    "ni_borylation_8": Problem("ni_borylation", 8, 5),
+    "buchwald_by_halide_8": Problem("buchwald_by_halide", 8, 5),
+    "dye_lasers_8": Problem("dye_lasers", 8, 5),
+    "lipophilicity_smiles": Problem("lipophilicity_smiles", 24, 4),
 }
 
 SUITE = TUNED | HELD_OUT

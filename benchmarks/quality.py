@@ -14,7 +14,7 @@ from .campaigns import campaign, finals, measure
 from .harness import header, mean_and_error, row
 
 FLOOR = 0.001
-RIVALS = ["random", "thompson", "qlognei", "baybe"]
+RIVALS = ["random", "thompson", "qlognei", "baybe", "extra_trees"]
 FIRST_RELEASE = "botorch_mvr 0.1.0"
 
 
@@ -23,7 +23,7 @@ def answers(rivals, columns):
     return {
         name: runs[runs[columns].mean().idxmin()]
         for name, runs in rivals.groupby("rival")
-        if name in RIVALS
+        if name in (*RIVALS, "baybe_mordred")
     }
 
 
@@ -32,19 +32,21 @@ def geometric(ratios):
 
 
 def ratios(ours, rivals):
-    """Return our figures over others'; NaN where the model-based rivals were not run."""
+    """Return our figures over others'; NaN where a rival was not run."""
     theirs, generous = answers(rivals, stored.ANSWERS[:2]), answers(rivals, stored.ANSWERS)
     others = {
         "version 0.1.0's": rivals["measured"][rivals["rival"] == FIRST_RELEASE].mean(),
         "random search's": theirs["random"].mean(),
     }
     result = {}
+    others["the best rival's"] = min(map(np.mean, theirs.values()))
+    others["the best rival's, if they may name their best reading"] = min(
+        map(np.mean, generous.values())
+    )
+    for name, title in (("extra_trees", "extra trees'"), ("baybe", "BayBE's")):
+        others |= {title: theirs[name].mean()} if name in theirs else {}
     if "thompson" in theirs:
         others["Thompson sampling's"] = theirs["thompson"].mean()
-        others["the best rival's"] = min(map(np.mean, theirs.values()))
-        others["the best rival's, if they may name their best reading"] = min(
-            map(np.mean, generous.values())
-        )
         cumulative = rivals.query("rival == 'thompson'")["cumulative"].mean()
         result["Cumulative regret over Thompson sampling's"] = (
             ours["cumulative"].mean() / cumulative
@@ -58,7 +60,17 @@ def ratios(ours, rivals):
 def report(results):
     figures, behind, everyone = {}, [], stored.read()
     for kind, names in problems.KINDS.items():
-        header(kind, "Ours", "Random", "Thompson", "qLogNEI", "BayBE", "Bound true", "Median bound")
+        header(
+            kind,
+            "Ours",
+            "Random",
+            "Thompson",
+            "qLogNEI",
+            "BayBE",
+            "Extra trees",
+            "Bound true",
+            "Median bound",
+        )
         for name in names:
             ours, rivals = (t[t["problem"] == name] for t in (results, everyone))
             theirs, figures[name] = answers(rivals, stored.ANSWERS[:2]), ratios(ours, rivals)

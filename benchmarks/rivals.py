@@ -119,13 +119,47 @@ def random_search(problem, instance, rng):
     return rows, y, mean
 
 
-def baybe(problem, instance, rng):
+def extra_trees(problem, instance, rng):
+    """Take the highest mean plus one standard deviation of 100 extremely randomised trees."""
+    from sklearn.ensemble import ExtraTreesRegressor
+
+    X, q = unit_cube(instance.table, instance.logged).float().numpy(), problem.batch_size
+    rows = rng.choice(len(X), q, replace=False)
+    y = instance.measure(rows, rng)
+    for left in reversed(range(problem.rounds)):
+        forest = ExtraTreesRegressor(random_state=rng.integers(2**31)).fit(X[rows], y)
+        each = np.array([tree.predict(X, check_input=False) for tree in forest])
+        if left:
+            hope = each.mean(0) + each.std(0)
+            hope[rows] = -np.inf
+            picks = np.argsort(-hope)[:q]
+            rows, y = np.append(rows, picks), np.append(y, instance.measure(picks, rng))
+    return rows, y, each.mean(0)
+
+
+def substances(structures):
+    """Return BayBE's parameters with its default, Mordred descriptors. "None" becomes hydrogen."""
+    from baybe.parameters import SubstanceParameter
+    from rdkit import Chem
+
+    def smiles(text):
+        return Chem.MolToSmiles(Chem.MolFromInchi(text)) if text.startswith("InChI") else text
+
+    return [
+        SubstanceParameter(name, each.replace("none", "[H][H]").map(smiles).to_dict())
+        for name, each in structures.items()
+    ]
+
+
+def baybe(problem, instance, rng, structures=None):
     from baybe import Campaign
     from baybe.searchspace import SearchSpace, SubspaceDiscrete
     from baybe.targets import NumericalTarget
 
-    table = instance.table.candidates.astype(str)
-    space = SearchSpace(SubspaceDiscrete.from_dataframe(table))
+    table = instance.table.candidates
+    table = table.astype({k: str if c.dtype == "category" else float for k, c in table.items()})
+    own = {k: each[table[k].unique()] for k, each in (structures or {}).items()}
+    space = SearchSpace(SubspaceDiscrete.from_dataframe(table, substances(own) if own else None))
     rows = np.empty(0, int)
     y = np.empty(0)
     np.random.seed(rng.integers(2**31))
@@ -146,25 +180,31 @@ RIVALS = {
     "qlognei": partial(botorch_campaign, qlognei),
     "qlognei_stock": partial(botorch_campaign, qlognei_stock),
     "baybe": baybe,
+    "baybe_mordred": baybe,
+    "extra_trees": extra_trees,
 }
 
 
 def main():
+    known = problems.SUITE | problems.DESCRIBED
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with the real tables")
     parser.add_argument("rivals", nargs="+", choices=RIVALS)
-    parser.add_argument("--problems", nargs="+", choices=problems.SUITE, default=problems.SUITE)
+    parser.add_argument("--problems", nargs="+", choices=known, default=problems.SUITE)
     parser.add_argument("--seeds", type=int, default=10)
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     for seed in range(stored.FIRST_SEED, stored.FIRST_SEED + args.seeds):
         for name in args.problems:
-            problem = problems.SUITE[name]
+            problem = known[name]
             instance = problem.instance(args.data, seed)
             for rival in stored.missing(name, args.rivals, seed):
                 rng = np.random.default_rng([seed, 1])
                 torch.manual_seed(seed)
-                seconds, (rows, y, mean) = timed(partial(RIVALS[rival], problem, instance, rng))
+                play = partial(RIVALS[rival], problem, instance, rng)
+                if rival == "baybe_mordred":
+                    play = partial(play, problems.structures(args.data, problem.source))
+                seconds, (rows, y, mean) = timed(play)
                 reading = pd.Series(y).groupby(rows).mean().idxmax()
                 found = rows, mean.argmax(), rows[mean[rows].argmax()], reading
                 stored.add(name, rival, seed, *map(instance.regret, found), seconds)

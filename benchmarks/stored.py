@@ -11,6 +11,7 @@ FIRST_SEED = 1000  # Tuning uses lower ones.
 ANSWERS = ["overall", "measured", "reading"]
 COLUMNS = ["problem", "rival", "seed", "cumulative", *ANSWERS, "seconds", "versions"]
 PACKAGES = {"baybe": ["baybe", "botorch"], "ax": ["ax-platform", "botorch"], "random": ["numpy"]}
+PACKAGES |= {"baybe_mordred": PACKAGES["baybe"], "extra_trees": ["scikit-learn"]}
 
 
 def read():

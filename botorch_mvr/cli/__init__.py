@@ -56,6 +56,7 @@ for _command in (
     lab.predict,
     lab.plot,
     lab.add,
+    lab.learn_from,
     lab.exclude,
     lab.budget,
     lab.history,

@@ -10,7 +10,7 @@ import typer
 
 from . import options
 from .options import State, counted, say
-from .start import added
+from .start import added, new_levels
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -148,6 +148,43 @@ def add(
         + f" {len(runs) - len(new)} had been added before; if they are new replicates, use --again."
         * (len(new) < len(runs)),
         *cells.notes,
+    )
+
+
+def learn_from(
+    state: State,
+    files: Annotated[
+        list[Path], typer.Argument(exists=True, dir_okay=False, help="Tables, or campaign files.")
+    ],
+    by: Annotated[str | None, typer.Option(help="The column that tells campaigns apart.")] = None,
+    target: Annotated[str | None, typer.Option(help="The tables' name for the target.")] = None,
+    sheet: options.SheetName = None,
+) -> None:
+    """Take related campaigns as guides. They use no budget, and are no results of this one."""
+    from ..files.results import read_related
+    from ..files.sheet import Sheet
+    from ..tables import Campaign
+    from ..tables.store import is_campaign
+
+    with Campaign.edit(state) as campaign:
+        before, levels, notes = len(campaign.loop.knowledge.related), campaign.encoding.levels, []
+        for file in files:
+            if file.samefile(state):
+                raise ValueError(f"{file} is this campaign itself.")
+            if is_campaign(file):
+                campaign.learn_from(file)
+                continue
+            cells = Sheet.read(file, target or campaign.target, sheet)
+            campaign.learn_from(
+                {file.name.partition(".")[0]: read_related(cells, campaign, by, target)}, by
+            )
+            notes += cells.notes
+    new = campaign.loop.knowledge.related[before:]
+    say(
+        f"Learning from {counted(len(new), 'more campaign')} with "
+        f"{counted(sum(len(each.X) for each in new), 'result')}, which used no budget."
+        + new_levels(campaign, levels),
+        *notes,
     )
 
 

@@ -1,6 +1,8 @@
 """Arguments that several commands share."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -43,6 +45,13 @@ Numbers = Annotated[
 Levels = Annotated[
     list[str] | None,
     typer.Option(help="A column whose values are unordered levels; may be repeated."),
+]
+Descriptors = Annotated[
+    list[str] | None,
+    typer.Option(
+        help="A table with a row for each level; or FACTOR=FILE, FACTOR=smiles, "
+        "FACTOR=amino_acids or FACTOR=none. May be repeated."
+    ),
 ]
 Out = Annotated[
     Path | None, typer.Option(help="A .csv, .tsv, .xlsx or .parquet file. [default: CSV on stdout]")
@@ -96,6 +105,15 @@ def noise_of(sd: list[str] | None, measured: list[str]) -> dict[str, str]:
 def say(*lines: str) -> None:
     """Print messages."""
     typer.echo("\n".join(lines), err=True)
+
+
+@contextmanager
+def warnings_said() -> Iterator[None]:
+    """Print the block's warnings as plain messages."""
+    with warnings.catch_warnings(record=True) as caught:
+        yield
+    for warning in caught:
+        say(str(warning.message))
 
 
 def counted(number: int, thing: str) -> str:

@@ -35,21 +35,28 @@ def replay(
     ignore: options.Ignore = None,
     numbers: options.Numbers = None,
     levels: options.Levels = None,
+    descriptors: options.Descriptors = None,
     sheet: options.SheetName = None,
 ) -> None:
     """Back-test on a fully measured table, beside random search."""
     from ..files.candidates import Choices
+    from ..files.descriptors import read_descriptors
     from ..files.results import read_measured
     from ..tables.replay import MeasuredTable
 
     aims = options.aims_of(target, minimize, possible, outcomes)
     choices = Choices(ignore or (), numbers or (), levels or ()).with_outcomes(aims)
     names = list(choices.outcomes)
-    table, lines = read_measured(file, names[0], choices, sheet)
-    say(*(f"  {line}" for line in lines))
-    aims = options.as_spelled(aims, table)
-    test = _back_test if aims.plain else _back_test_several
-    test(MeasuredTable(table, names[0] if aims.plain else names), aims, budget, batch_size, seed)
+    read = read_measured(file, names[0], choices, sheet)
+    say(*(f"  {line}" for line in read.lines))
+    aims, known = (
+        options.as_spelled(aims, read.space),
+        read_descriptors(descriptors or (), read.levels),
+    )
+    table = MeasuredTable(
+        read.space, names[0] if aims.plain else names, 0.0, read.descriptors | known
+    )
+    (_back_test if aims.plain else _back_test_several)(table, aims, budget, batch_size, seed)
 
 
 def _back_test_several(

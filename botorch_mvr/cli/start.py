@@ -1,6 +1,8 @@
 """The command that starts a campaign."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,6 +10,12 @@ import typer
 
 from . import options
 from .options import counted, say
+
+_DESCRIBED = {
+    "table": "by its descriptors",
+    "smiles": "as molecules",
+    "amino_acids": "by its residues",
+}
 
 
 def _file(help: str) -> Any:
@@ -41,6 +49,7 @@ def init(
     ] = False,
     bits: Annotated[bool, typer.Option("--bits", help="A pool's bytes are packed bits.")] = False,
     earlier: Annotated[Path | None, _file("A table of earlier results.")] = None,
+    descriptors: options.Descriptors = None,
     assumptions: Annotated[Path | None, _file("A TOML file; the bound is then proved.")] = None,
     ignore: options.Ignore = None,
     numbers: options.Numbers = None,
@@ -50,6 +59,7 @@ def init(
 ) -> None:
     """Start a campaign, and print how each column was understood."""
     from ..files.candidates import Choices, read_candidates
+    from ..files.descriptors import read_descriptors
     from ..files.factors import read_factors
     from ..files.pools import read_pool, stays_on_disk
     from ..files.results import read_runs
@@ -75,22 +85,28 @@ def init(
         from ..files.assumptions import read_assumptions
 
         stated = read_assumptions(assumptions, names)
-    campaign = Campaign(
-        space,
-        options.as_spelled(aims, names).outcomes,
-        budget=budget,
-        batch_size=batch_size,
-        rounds=rounds,
-        seed=seed,
-        unique=unique,
-        labels=labels,
-        tolerance=tolerance,
-        assumptions=stated,
-        top_k=top_k,
-    )
+    known = understood.descriptors if stated is None else {}
+    known |= read_descriptors(descriptors or (), understood.levels if descriptors else {})
+    with options.warnings_said(), _by_row(cells):
+        campaign = Campaign(
+            space,
+            options.as_spelled(aims, names).outcomes,
+            budget=budget,
+            batch_size=batch_size,
+            rounds=rounds,
+            seed=seed,
+            unique=unique,
+            labels=labels,
+            tolerance=tolerance,
+            assumptions=stated,
+            top_k=top_k,
+            descriptors=known,
+        )
     campaign.units |= {name: unit for name, unit in understood.units.items() if unit}
     say(f"{cells.name if cells else source.name}: {_size(campaign.loop.view)}")
     say(*(f"  {line}" for line in understood.lines), *(cells.notes if cells else ()))
+    for name, kind in campaign.described.items():
+        say(f"  {name} is described {_DESCRIBED[kind]}; the results decide how much that counts.")
     if cells and cells.find(target) is None:
         say(f"  {target}: the target; it is not in this file, and plates will have a column for it")
     elif cells and not earlier and not cells.pending(target).all():
@@ -108,6 +124,19 @@ def init(
     )
 
 
+@contextmanager
+def _by_row(cells: Any) -> Iterator[None]:
+    """Name a level that cannot be described by its row in the file."""
+    from ..tables.describing import BadLevelError
+
+    try:
+        yield
+    except BadLevelError as error:
+        bad = cells.column(error.factor).isin(error.levels)
+        cells.refuse(error.factor, bad, f"which is {error.why}")
+        raise
+
+
 def _size(view: Any) -> str:
     size = view.size
     if size == math.inf:
@@ -122,13 +151,18 @@ def added(campaign: Any, runs: Any, sd: dict[str, str]) -> str:
     known = campaign.encoding.levels
     campaign.add(runs, sd=sd)
     outside = int(campaign.loop.view.is_outside(campaign.loop.ledger.rows[-len(runs) :]).sum())
+    return (
+        f"Added {counted(len(runs), 'result')}, which used no budget."
+        + f" Outside the candidates, and only informing the model: {outside}." * bool(outside)
+        + new_levels(campaign, known)
+    )
+
+
+def new_levels(campaign: Any, known: dict[Any, list[Any]]) -> str:
+    """Name the first levels that were not ``known``, as they may be misspelt."""
     new = [
         f"{name} = {level}"
         for name, all_ in campaign.encoding.levels.items()
         for level in all_[len(known[name]) :]
     ]
-    return (
-        f"Added {counted(len(runs), 'result')}, which used no budget."
-        + f" Outside the candidates, and only informing the model: {outside}." * bool(outside)
-        + f" New levels: {', '.join(new[:10])}." * bool(new)
-    )
+    return f" New levels: {', '.join(new[:10])}." * bool(new)

@@ -1,7 +1,7 @@
 """Read a table of candidates, and work out which of its columns are factors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Any
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..runs.outcome import Aims
 from .cells import folded
+from .descriptors import joined
 from .problems import Problems
 from .roles import Roles, holds_codes
 from .sheet import Sheet
@@ -69,6 +70,17 @@ class ParsedCandidates:
     lines: list[str]
     units: dict[str, str]
     labels: list[str] = field(default_factory=list)
+    descriptors: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def levels(self) -> dict[str, list[Any]]:
+        """The levels of each factor that has some."""
+        columns = self.space.items() if hasattr(self.space, "items") else ()
+        return {
+            name: column.unique().tolist()
+            for name, column in columns
+            if name not in self.labels and getattr(column, "dtype", None) == "category"
+        }
 
 
 def judged(sheet: Sheet, target: str, choices: Choices) -> tuple[dict[str, str], Roles]:
@@ -93,7 +105,18 @@ def judged(sheet: Sheet, target: str, choices: Choices) -> tuple[dict[str, str],
 def read_candidates(sheet: Sheet, target: str, choices: Choices) -> ParsedCandidates:
     """Return the candidates. IDs and remarks become labels, and other outcomes are left out."""
     choices, problems = choices.within(sheet, target), Problems()
-    verdicts, roles = judged(sheet, target, choices)
+    settled = {
+        *choices.ignore,
+        *choices.numbers,
+        *choices.levels,
+        *choices.outcomes,
+        sheet.find(target),
+    }
+    descriptors = joined(
+        sheet, [c for c in sheet.cells.columns if c not in settled], choices.levels
+    )
+    describing = [name for table in descriptors.values() for name in table.columns]
+    verdicts, roles = judged(sheet, target, replace(choices, ignore=[*choices.ignore, *describing]))
     factors = [name for name in sheet.cells.columns if name not in verdicts]
     chosen = {*choices.numbers, *choices.levels}
     refuse_summaries(sheet, [name for name in sheet.cells.columns if name not in chosen])
@@ -110,10 +133,22 @@ def read_candidates(sheet: Sheet, target: str, choices: Choices) -> ParsedCandid
             merged = "" if name in chosen else _unify(sheet, table, name, factors)
             verdicts[name] = describe(table[name], units.get(name, "")) + merged
     problems.refuse()
-    lines = [f"{name}: {verdicts[name]}" for name in sheet.cells.columns]
+    lines = [f"{name}: {verdicts[name]}" for name in sheet.cells.columns.drop(describing)]
+    lines += [
+        f"{_some(list(own.columns))}: descriptors of {name}, and not on plates. To make one a "
+        "factor, use --numbers"
+        for name, own in descriptors.items()
+    ]
     own = {name: f"{name} (yours)" for name in kept if folded(name) in ("run_id", "candidate")}
     table = table.rename(columns=own).reset_index(drop=True)
-    return ParsedCandidates(table, lines, units, [own.get(name, name) for name in roles.labels])
+    labels = [own.get(name, name) for name in roles.labels]
+    kept_descriptors = {name: each for name, each in descriptors.items() if name in factors}
+    return ParsedCandidates(table, lines, units, labels, kept_descriptors)
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - _SHOWN_LEVELS
+    return ", ".join(names[:_SHOWN_LEVELS]) + f" and {more:,} more" * (more > 0)
 
 
 def _refuse_misspelt_target(sheet: Sheet, target: str, factors: list[str]) -> None:

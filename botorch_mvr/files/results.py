@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from ..tables import Campaign
 from ..tables.outcomes import outcomes
-from .candidates import Choices, read_candidates
+from .candidates import Choices, ParsedCandidates, read_candidates
 from .plates import REPEATS
 from .problems import Problems
 from .sheet import GROUPED, Sheet
@@ -120,6 +121,36 @@ def read_runs(sheet: Sheet, campaign: Campaign, sd: Mapping[str, str]) -> pd.Dat
     return campaign.with_known(pd.DataFrame(runs))
 
 
+def read_related(
+    sheet: Sheet, campaign: Campaign, by: str | None, outcome: str | None
+) -> pd.DataFrame:
+    """Return another campaign's rows, with the factors and outcomes that it shares with this one.
+
+    ``outcome`` is its own name for the target.
+    """
+    problems, encoding, columns = Problems(), campaign.encoding, dict[Any, pd.Series]()
+    theirs = {name: name for name in campaign.measured if sheet.find(name)}
+    theirs |= {campaign.target: outcome or campaign.target} if outcome or not theirs else {}
+    sheet = sheet[~pd.concat(map(sheet.pending, theirs.values()), axis=1).all(axis=1)]
+    known = [level for levels in encoding.levels.values() for level in levels]
+    refuse_summaries(sheet, sheet.cells.columns, known=[*theirs.values(), *known])
+    for name in (*theirs, *filter(sheet.find, encoding.columns), *filter(None, [by])):
+        with problems.noted():
+            if name in theirs:
+                columns[name] = sheet.outcomes(theirs[name])
+            elif name in encoding.levels or name == by:
+                columns[name] = sheet.levels(name, encoding.levels.get(name, ()))
+            else:
+                columns[name] = sheet.numbers(name)
+                _check_unit(sheet, campaign, name)
+    problems.refuse()
+    if lacking := [str(name) for name in encoding.columns if name not in columns]:
+        sheet.notes.append(f"{sheet.name} says nothing of {', '.join(lacking)}.")
+    why = "these columns are not used; if one tells campaigns apart, name it with --by"
+    sheet.note_unused([*columns, *theirs.values(), *campaign.labels], why)
+    return pd.DataFrame(columns)
+
+
 def already_added(campaign: Campaign, runs: pd.DataFrame) -> NDArray[np.bool_]:
     """Tell which rows with a result match, one for one, runs that `Campaign.add` has recorded."""
     ledger, view = campaign.loop.ledger, campaign.loop.view
@@ -142,15 +173,17 @@ def already_added(campaign: Campaign, runs: pd.DataFrame) -> NDArray[np.bool_]:
 
 def read_measured(
     path: Path, target: str, choices: Choices | None = None, sheet: str | None = None
-) -> tuple[pd.DataFrame, list[str]]:
-    """Return the factors and target of a fully measured table, and a line on each column."""
+) -> ParsedCandidates:
+    """Return the factors and outcomes of a fully measured table, and a line on each column."""
     cells = Sheet.read(path, target, sheet)
     cells.column(target)
     understood = read_candidates(cells, target, choices or Choices())
     others = choices.outcomes if choices else ()
     values = {name: cells.numbers(name).to_numpy() for name in (target, *others)}
     table = understood.space.drop(columns=understood.labels)
-    return table.assign(**values), [*understood.lines, *cells.notes]
+    return replace(
+        understood, space=table.assign(**values), lines=[*understood.lines, *cells.notes]
+    )
 
 
 def _results(

@@ -10,7 +10,10 @@ import numpy as np
 import pandas as pd
 
 from ..numerics.picks import Rows
+from ..space.amino_acids import look_like_amino_acids
+from ..tables.describing import names_molecules
 from ..tables.encoding import NUMERIC_SHARE
+from ..tables.molecules import look_like_molecules
 from .sheet import Sheet
 
 _ID_ENDINGS = set("id no nr number index idx #".split())  # noqa: SIM905
@@ -35,6 +38,11 @@ def _words(name: str) -> list[str]:
 def holds_codes(name: str) -> bool:
     """Tell from a column's name that its values are names, even if they look like numbers."""
     return bool(_CODE_ENDINGS & set(_words(name)[-1:]))
+
+
+def _is_described(name: str, column: pd.Series) -> bool:
+    first = column.head(256).tolist()
+    return names_molecules(name) or look_like_molecules(first) or look_like_amino_acids(first)
 
 
 def _finer(group: Rows, codes: Rows) -> Rows:
@@ -63,7 +71,12 @@ class Roles:
             elif why := self._outcome(name, numeric):
                 self.outcomes[name] = why
         if all(self._counts[name] == 1 for name in set(names) - {*self.labels, *self.outcomes}):
-            self.labels = {k: why for k, why in self.labels.items() if why != "it looks like an ID"}
+            ids = [name for name, why in self.labels.items() if why == "it looks like an ID"]
+            # Beside a molecule's structure or a protein's sequence, an ID is still a label.
+            telling = [name for name in ids if _is_described(name, sheet.cells[name])]
+            self.labels = {
+                k: why for k, why in self.labels.items() if k not in (telling[:1] or ids)
+            }
 
     def _label(self, name: str, numeric: bool) -> str:
         column, words = self._sheet.cells[name], _words(name)

@@ -1,7 +1,7 @@
 """From runs to a verdict: fit each outcome, predict every candidate, and check the forecasts."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -17,6 +17,7 @@ from ..goals.posterior import PoolPosterior, PosteriorChunk
 from ..goals.several.joint import JointChunk, JointPosterior, Points
 from ..goals.several.verdict import TradeOffs
 from ..models.feasibility import FeasibilityModel
+from ..models.guides import Guides
 from ..models.modeller import ModelChoice, Modeller
 from ..models.surrogate import Surrogate
 from ..numerics.picks import Floats, Rows
@@ -26,12 +27,14 @@ from ..pools.sources import InMemory, Source
 from ..runs.findings import Findings, first_look
 from ..runs.outcome import Aims
 from ..runs.plausibility import Mask
+from ..runs.related import Related
 from ..runs.table import RunTable
 from ..space.index import CandidateIndex
 
 _SAMPLE = 4096
 _CONTENDERS = 64
 _PARENTS = 48
+_WEIGHED = 256
 _DISTINCT = 1e5  # The points that a region counts as, when all must be covered at once.
 _SCOPE = " The bound covers the whole space, as far as a search for the highest interval reached."
 _NONE = np.empty(0, np.intp)
@@ -105,6 +108,21 @@ class Scene:
         return self.modeller.features(points, rows), rows
 
 
+def guided(
+    model: ModelChoice, space: CandidateIndex, aims: Aims, related: Sequence[Related]
+) -> ModelChoice:
+    """Return the settings with the related campaigns fitted, whatever has been run since."""
+    if not related:
+        return model
+    region, rng = space.region, np.random.default_rng(space.seed)
+    typical = InMemory(region.sample(_SAMPLE, rng)) if region else space.pool
+    scales = space.scales(typical, typical.plus(np.vstack([each.X for each in related])))
+    sample = typical[typical.sample(_SAMPLE // 4)]
+    return replace(
+        model, guides=Guides.of(related, aims.measured, Modeller(model, scales, True), sample)
+    )
+
+
 @dataclass(frozen=True)
 class _Fitted:
     """All that is known of one outcome before the pool is predicted."""
@@ -165,6 +183,16 @@ class Analyst:
             return first_look(one[one.measured], self._aims.measured[j])
         scene = self._scene(runs, {})
         return self._fit(runs, j, scene, Streamed(scene.X, scene.modeller.features))[1]
+
+    def weights(self, runs: RunTable, j: int) -> dict[str, float]:
+        """Return `Guides.weights` for one outcome."""
+        assert self._model.guides is not None
+        scene = self._scene(runs, {})
+        at = Streamed(scene.X, scene.modeller.features)
+        few = at[scene.sample[:: len(scene.sample) // _WEIGHED + 1]]
+        return self._model.guides.weights(
+            self._fit(runs, j, scene, at)[0], few, self._aims.measured[j]
+        )
 
     def _fitted(self, runs: RunTable, j: int, scene: Scene) -> _Fitted:
         at, one, outcome = scene.features, runs.outcome(j), self._aims.measured[j]

@@ -1,6 +1,7 @@
 """The default planner: fit, predict, score and select. No candidate is dropped for good."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,12 +10,13 @@ from torch import Tensor
 
 from ..goals import repeats
 from ..goals.assessment import Assessment
-from ..goals.optimum import beta_for
+from ..goals.optimum import Level, beta_for, gap
 from ..goals.several import rule
 from ..goals.several.verdict import TradeOffs
 from ..models.modeller import ModelChoice
 from ..numerics.candidates import Candidates
 from ..numerics.covariance import Covariance
+from ..numerics.linalg import chunks
 from ..numerics.picks import Floats, Rows
 from ..numerics.selection import select
 from ..numerics.shards import Slice
@@ -24,15 +26,18 @@ from ..pools.sources import Source
 from ..runs import forecasts
 from ..runs.findings import Findings
 from ..runs.outcome import Aims
+from ..runs.related import Related
 from ..runs.table import RunTable
 from ..space.index import CandidateIndex
-from .analysis import Analyst, Scene
+from .analysis import Analyst, Scene, guided
 from .modes import Proposal, Request, Verdict
 
 EXACT_BATCH = 2048
 """Larger batches are selected at fixed rank."""
 
 _FIRST_ROUND_CHOICE = 4  # Candidates drawn for each run of a first round.
+_GUIDED = 0.75  # The share of a first round that related campaigns choose.
+_GUIDED_GAP = 1.0  # How far above their best the level is, in standard deviations.
 _SCATTERED_BETA = 0.5  # Among scattered hits, exploring would only push runs outwards.
 _DOUBTFUL_SHARE = 4  # At most one run in so many goes to a doubtful reading.
 _VERIFIED_SHARES = (4, 12)  # The same for doubt about a limit: in the last round, and before.
@@ -47,12 +52,21 @@ class Planner:
         model: The user's settings for the model.
         single_round: Whether this is plain MVR: one round over the whole pool.
         top_k: The number of best candidates to look for.
+        related: Other campaigns in this space.
     """
 
+    @torch.no_grad()
     def __init__(
-        self, space: CandidateIndex, aims: Aims, model: ModelChoice, single_round: bool, top_k: int
+        self,
+        space: CandidateIndex,
+        aims: Aims,
+        model: ModelChoice,
+        single_round: bool,
+        top_k: int,
+        related: Sequence[Related],
     ) -> None:
-        self._space, self._model = space, model
+        model = guided(model, space, aims, related)
+        self._space, self._model, self._aims = space, model, aims
         self._single_round, self._top_k = single_round, top_k
         self._analyst = Analyst(space, aims, model, single_round)
 
@@ -60,6 +74,11 @@ class Planner:
     def inspect(self, runs: RunTable, outcome: int) -> Findings:
         """Return what is found in the readings of one outcome."""
         return self._analyst.inspect(runs, outcome)
+
+    @torch.no_grad()
+    def weights(self, runs: RunTable, outcome: int) -> dict[str, float]:
+        """Return how much each related campaign counts in the estimates of one outcome."""
+        return self._analyst.weights(runs, outcome)
 
     @torch.no_grad()
     def analyse(self, runs: RunTable) -> Assessment | TradeOffs:
@@ -135,18 +154,48 @@ class Planner:
         weights[: len(request.allowed)] *= request.allowed
         at = Streamed(X, scene.modeller.features)
 
-        def spread(points: Matrix, weights: Floats) -> Rows:
+        def spread(points: Matrix, weights: Floats, q: int, after: Rows) -> Rows:
             candidates = Candidates.with_noise(points, prior.kernel, prior.noise)
-            return _pick(Covariance(prior.kernel), at[earlier], candidates, weights, request)
+            started = at[np.append(earlier, after)]
+            return _pick(
+                Covariance(prior.kernel),
+                started,
+                candidates,
+                weights,
+                replace(request, q=q, unique=request.unique or q < request.q),
+            )
 
+        first = np.empty(0, np.intp)
         if self._single_round:
-            return self._proposal(X, spread(scene.features, weights))
+            return self._proposal(X, spread(scene.features, weights, request.q, first))
+        if not len(runs.measured) and (promise := self._promise(scene, weights)) is not None:
+            hopeful = np.argsort(-promise, kind="stable")[: 200 + _FIRST_ROUND_CHOICE * request.q]
+            count = min(math.ceil(_GUIDED * request.q), int(np.count_nonzero(promise)))
+            first = hopeful[spread(at[hopeful], promise[hopeful], count, first)]
+            weights[first] *= np.count_nonzero(weights) < request.q
+        if not (q := request.q - len(first)):
+            return self._proposal(X, first)
         if space.region and len(X) - len(space.X) >= request.q:
             # Its sample is spread evenly, and any choice among it would only push runs outwards.
-            return self._proposal(X, len(space.X) + np.arange(request.q))
+            even = np.setdiff1d(len(space.X) + np.arange(request.q), first)[:q]
+            return self._proposal(X, np.append(first, even))
         # Over a whole numeric pool, maximum variance would sit in the corners.
-        drawn = space.draw(weights, _FIRST_ROUND_CHOICE * (request.q + len(earlier)), scene.rng)
-        return self._proposal(X, drawn[spread(at[drawn], weights[drawn])])
+        drawn = space.draw(weights, _FIRST_ROUND_CHOICE * (q + len(earlier)), scene.rng)
+        return self._proposal(
+            X, np.append(first, drawn[spread(at[drawn], weights[drawn], q, first)])
+        )
+
+    def _promise(self, scene: Scene, weights: Floats) -> Floats | None:
+        """Return the rule's weights if the related campaigns' consensus were the mean."""
+        if (guides := self._model.guides) is None or not self._aims.goals:
+            return None
+        at, aims = scene.features, self._aims.measured
+        parts = [guides.consensus(at[slab], aims) for slab in chunks(len(at), at.shape[1])]
+        if parts[0] is None or not weights.any():
+            return None
+        mean: Floats = np.concatenate(parts)  # type: ignore[arg-type]
+        level = Level(mean[weights > 0].max() + _GUIDED_GAP, 1.0)
+        return weights / gap(level, mean, np.ones(1)) ** 2
 
     def _proposal(self, X: Source, picks: Rows) -> Proposal:
         return Proposal.without_forecasts(picks, X[picks] if self._space.region else None)

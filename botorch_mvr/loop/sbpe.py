@@ -8,7 +8,7 @@ from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 from itertools import compress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -17,14 +17,17 @@ from ..numerics.picks import Floats, Rows
 from ..pools import Pool
 from ..progress import progress
 from ..runs.outcome import Aims, Outcome
+from ..runs.related import Related
 from ..runs.results import Results
 from ..runs.table import RunTable
+from ..space.descriptors import Descriptors
 from ..space.factors import Range
 from ..space.index import OUTSIDE
 from ..space.polytope import Constraint
 from . import suspects
 from .allowance import Allowance
 from .answers import Answers, tensor
+from .knowledge import Knowledge
 from .modes import Mode, Proposal, Request, Verdict
 from .results import Batch, Best, Outlook, Passing, Prediction, Standing
 from .running import Saver, run_to_the_end
@@ -40,6 +43,7 @@ if TYPE_CHECKING:
     from torch.types import Device
 
     from ..bounds import Assumptions
+    from .planner import Planner
 
 _DESIGNED = 12  # With fewer results, the rest of the first round still fills the space.
 
@@ -80,6 +84,7 @@ class SBPE:
         device: Device = None,
         model: Callable[..., Model] | None = None,
         target: Outcome | Sequence[Outcome] | None = None,
+        descriptors: Mapping[int, Any] | None = None,
     ) -> None:
         """Set up a campaign on one of ``choices``, ``bounds`` and ``factors``.
 
@@ -110,6 +115,8 @@ class SBPE:
                 default one. It gets every run that has a value, in the user's units and sign.
             target: The outcomes, with their goals, limits and ranges. Results then have a column
                 for each that is not ``known``, and ``model`` is called for each.
+            descriptors: For some of ``cat_dims``, whose codes are 0, 1, ..., a matrix with a row
+                of any numbers for each code. The results decide how much they count.
         """
         self.setup = Setup(
             None if bounds is None else checks.matrix("bounds", bounds).astype(float),
@@ -137,6 +144,32 @@ class SBPE:
         # In the modes' terms: rows of the space, and larger is better.
         self._runs = RunTable.empty(len(self.setup.signs))
         self._latest: Verdict | None = None
+        self.knowledge = Knowledge(self._described(descriptors or {}))
+
+    def _described(self, descriptors: Mapping[int, Any]) -> dict[int, Descriptors]:
+        d, result = self.space.X.shape[1], {}
+        for column, given in descriptors.items():
+            self.setup.check_knowledge("descriptors")
+            if column not in checks.columns("cat_dims", self.setup.cat_dims, d):
+                raise ValueError(f"descriptors names column {column}, which is not in cat_dims.")
+            result[column] = Descriptors.of(given)
+            codes = self.space.factors()[column].values()
+            if not (known := checks.in_range(codes, len(given))).all():
+                raise ValueError(
+                    f"Column {column} has the code {codes[~known][0]:g}, but its descriptors have "
+                    f"rows for 0 to {len(given) - 1}."
+                )
+        return result
+
+    @property
+    def knowledge(self) -> Knowledge:
+        """The descriptors and related campaigns."""
+        return self._knowledge
+
+    @knowledge.setter
+    def knowledge(self, knowledge: Knowledge) -> None:
+        self._knowledge, self._latest = knowledge, None
+        vars(self).pop("_mode", None)
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave the fitted model out of copies and pickles; it follows from the runs."""
@@ -158,7 +191,7 @@ class SBPE:
 
     @cached_property
     def _mode(self) -> Mode:
-        return self.setup.mode(self.space)
+        return self.setup.mode(self.space, self.knowledge)
 
     @property
     def choices(self) -> Tensor:
@@ -327,6 +360,25 @@ class SBPE:
         self._runs = self._runs.appended(rows, self._runs.round, False)
         self.tell(ids, Y, Yvar)
         return ids
+
+    def learn_from(self, X: Any, Y: Any, *, name: str = "related") -> None:
+        """Take a related campaign's results, on any scale, as a guide. They are not runs.
+
+        ``Y`` is as in `tell`. The results here decide how much it counts; see `related_weights`.
+        """
+        self.setup.check_knowledge("learn_from")
+        X = checks.matrix("X", X, self.space.X.shape[1]).astype(float)
+        results = Results.of(np.arange(len(X)), Y, None, "points", self._runs.outcomes)
+        self.knowledge = self.knowledge.learning([Related(name, X, results.values)])
+
+    def related_weights(self, outcome: int = 0) -> dict[str, float]:
+        """Return how much each related campaign counts, once this one has results.
+
+        A weight is the standard deviations that an estimate here rises by, for one there.
+        """
+        if not self.knowledge.related or not len(self._runs.outcome(outcome).measured):
+            return {}
+        return cast("Planner", self._mode).weights(self._runs, outcome)
 
     def exclude(self, index: Any) -> None:
         """Never propose or recommend these candidates again. Their results stay in use."""

@@ -21,6 +21,7 @@ from ..space.index import CandidateIndex
 from ..space.polytope import Constraint
 from ..space.region import Region
 from .kernel_specs import Stored, built
+from .knowledge import Knowledge
 from .modes import Mode
 from .schedule import even_rounds, growing_rounds
 
@@ -105,7 +106,7 @@ class Setup:
     def _check_kernel(self, space: CandidateIndex) -> None:
         """Refuse an unfit kernel before any run. A stored one is not built yet, to spare torch."""
         if not isinstance(self.assumptions, Stored | None):
-            self.mode(space)
+            self.mode(space, Knowledge())
         elif not isinstance(self.covar_module, Stored | None):
             from ..models.kernels import check_columns
 
@@ -120,7 +121,7 @@ class Setup:
         self.check_rounds(len(sizes))
         return sizes
 
-    def mode(self, space: CandidateIndex) -> Mode:
+    def mode(self, space: CandidateIndex, knowledge: Knowledge) -> Mode:
         """Return the mode. This is the first step that needs torch and BoTorch."""
         rounds = len(self.sizes())
         if space.listed and not isinstance(space.pool, InMemory):
@@ -130,8 +131,10 @@ class Setup:
             from .planner import Planner
 
             levels = checks.columns("cat_dims", self.cat_dims, space.X.shape[1])
-            model = ModelChoice(levels, built(self.covar_module), self.model, self.device)
-            return Planner(space, self.aims, model, rounds == 1, self.top_k)
+            model = ModelChoice(
+                levels, built(self.covar_module), self.model, self.device, knowledge.descriptors
+            )
+            return Planner(space, self.aims, model, rounds == 1, self.top_k, knowledge.related)
         from .certified.mode import CertifiedMode
 
         stated, off_grid = built(self.assumptions), 0.0 if self.bounds is None else self._grid()[1]
@@ -153,6 +156,12 @@ class Setup:
     def signs(self) -> list[float]:
         """The factor that makes larger better, for each outcome that is measured."""
         return [outcome.sign for outcome in self.aims.measured]
+
+    def check_knowledge(self, what: str) -> None:
+        """Refuse knowledge that only the default model can use."""
+        for name in ("covar_module", "model", "assumptions"):
+            if getattr(self, name) is not None:
+                raise ValueError(f"{what} goes with the default model, and not with {name}.")
 
     def check_budget(self, budget: int, space: CandidateIndex) -> None:
         """Refuse a budget that cannot be spent."""

@@ -55,12 +55,14 @@ def log_posterior(
 
 
 @torch.enable_grad()
-def fit(kernel: gpytorch.kernels.Kernel, X: Tensor, readings: Readings) -> tuple[float, float]:
+def fit(
+    kernel: gpytorch.kernels.Kernel, X: Tensor, readings: Readings, most: int | None = None
+) -> tuple[float, float]:
     """Fit the kernel in place by L-BFGS, and return the constant mean and the noise of one run.
 
-    X has a row for each reading. Of many candidates, 640 are used.
+    X has a row for each reading. Of many candidates, ``most`` are used, by default 640.
     """
-    used = _worth_fitting(readings.runs)
+    used = _worth_fitting(readings.runs, most or _FITTED_CANDIDATES)
     readings, points = readings[used], X[used].double()
     density = log_posterior(kernel, points, readings)
     named, limits = get_parameters_and_bounds(kernel, requires_grad=True)
@@ -106,11 +108,11 @@ def _flat(tensors: Sequence[Tensor]) -> Floats:
     return torch.cat([t.detach().double().flatten() for t in tensors]).cpu().numpy()
 
 
-def _worth_fitting(runs: Rows) -> Rows:
+def _worth_fitting(runs: Rows, most: int) -> Rows:
     """Choose the most replicated candidates, and as many others at random."""
     shuffled = np.random.default_rng(0).permutation(len(runs))
     ranked = shuffled[np.argsort(-runs[shuffled], kind="stable")]
-    half = _FITTED_CANDIDATES // 2
+    half = most // 2
     others = shuffled[~np.isin(shuffled, ranked[:half])]
     return np.sort(np.concatenate([ranked[:half], others[:half]]))
 

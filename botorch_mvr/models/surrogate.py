@@ -111,6 +111,13 @@ class KernelSurrogate:
         """Map values on the scale of `predict` to outcomes."""
         return values if self.warp is None else self.warp.unwarp(torch.from_numpy(values)).numpy()
 
+    def mean(self, X: Tensor) -> Tensor:
+        """Return the mean alone, which is far cheaper."""
+        kernel, anchors = self.prior.kernel, self.covariance.anchors
+        assert anchors is not None
+        slabs = (kernel.cross(kernel.embed(X[c]), anchors) for c in chunks(len(X), len(anchors)))
+        return torch.cat([X[:0, 0], *(K @ self.coefficients for K in slabs)]) + self.prior.mean
+
     def predict(self, X: Matrix) -> tuple[Floats, Floats]:
         """Return the mean and variance of the true value at each point."""
         mean, variance = moments = np.empty((2, len(X)))

@@ -4,7 +4,7 @@ A run then tells of every candidate that shares one of its values, however diffe
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -36,29 +36,44 @@ class WithEffects:
         steps: c squared distances between different codes, stretched as ``joint`` does.
         waves: ``p x cosines`` variances.
         levels: c variances of a level's effect.
+        hints: Gives e more numbers for each point. They follow the p numbers in ``joint``, and each
+            has a linear effect, whose standard deviation is in ``slopes``.
     """
 
     joint: Matern
     steps: Tensor
     waves: Tensor
     levels: Tensor
+    hints: Callable[[Tensor, int], Tensor] | None = None
+    slopes: Tensor | None = None
+
+    @property
+    def _effects(self) -> int:
+        return self.waves.numel() + (0 if self.slopes is None else len(self.slopes))
 
     def embed(self, X: Tensor) -> Tensor:
-        """Return the scaled cosines, the Matérn kernel's features, and the codes."""
+        """Return the effects' features, the Matérn kernel's features, and the codes."""
         X, (p, count) = X.double(), self.waves.shape
         # Past the margin a cosine would turn back, and make far points look near.
         phases = (X[..., :p, None] + _MARGIN).clamp(0, 1 + 2 * _MARGIN) * frequencies(count, X)
-        cosines = (phases.cos() * (2 * self.waves).sqrt()).flatten(-2)
-        return torch.cat([cosines, self.joint.embed(X[..., :p]), X[..., p:].detach()], -1)
+        effects, numbers = (phases.cos() * (2 * self.waves).sqrt()).flatten(-2), X[..., :p]
+        if self.hints is not None and self.slopes is not None:
+            more = self.hints(X, p)
+            effects, numbers = (
+                torch.cat([effects, more * self.slopes], -1),
+                torch.cat([numbers, more], -1),
+            )
+        return torch.cat(
+            [effects, self.joint.embed(numbers), X[..., -len(self.steps) :].detach()], -1
+        )
 
     def parts(self, A: Tensor) -> tuple[Tensor, ...]:
         """Split features into those three."""
-        p, c = len(self.waves), len(self.steps)
-        return tuple(A.split([self.waves.numel(), p + 2, c], -1))
+        return A.tensor_split([self._effects, -len(self.steps)], -1)
 
     def cross(self, A: Tensor, B: Tensor, dtype: torch.dtype = torch.float64) -> Tensor:
         """Return the covariances."""
-        if len(self.waves) or len(self.steps) > _TABULATED:
+        if self._effects or len(self.steps) > _TABULATED:
             return self._computed(A, B, dtype)
         # With levels alone, a covariance depends only on which columns differ.
         pattern = A.new_zeros(_pairs(A, B), dtype=torch.float32)
@@ -89,7 +104,7 @@ class WithEffects:
 
     def cancellation(self, A: Tensor) -> Tensor:
         """Return the Matérn kernel's, and the roundings of the sums."""
-        sums = math.sqrt(self.waves.numel()) + len(self.levels)
+        sums = math.sqrt(self._effects) + len(self.levels)
         return self.joint.cancellation(self.parts(A)[1]) + sums
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,8 +18,9 @@ from ..pools import Pool
 from ..pools.disk import on_disk
 from ..pools.sources import Source
 from ..runs.outcome import Aims, Outcome
-from . import frames, store
+from . import frames, relating, store
 from .conditions import ChangedConditionsError, changed_cells, conditions_as_run
+from .describing import Described
 from .encoding import Encoding
 from .frames import beside
 from .importance import importance
@@ -98,6 +100,7 @@ class Campaign:
         assumptions: Assumptions | None = None,
         top_k: int = 1,
         model: Callable[..., Model] | None = None,
+        descriptors: Mapping[Any, Any] | None = None,
     ) -> None:
         """Set up a campaign. Most keyword arguments are those of `SBPE`.
 
@@ -126,6 +129,9 @@ class Campaign:
             top_k: Look for this many of the best candidates, as a screen does.
             model: A function that fits a BoTorch model, which sees the columns as ``covar_module``
                 would. It is not saved, so give it to `load` again.
+            descriptors: For some factors with levels: a table with a row for each level, of any
+                numbers or of SMILES; ``"smiles"`` or ``"amino_acids"`` if the levels are those,
+                which is also recognised; or None for no description.
         """
         aims = Aims.of(target, minimize)
         self._name(aims.outcomes)
@@ -150,7 +156,9 @@ class Campaign:
             )
         else:
             self.encoding = Encoding.of_table(table.drop(columns=list(labels)))
-        bare = aims.plain and aims.lead.range is None
+        default = covar_module is None and model is None and assumptions is None
+        described = Described.of(self.encoding, descriptors or {}, table, default)
+        self._kinds, bare = described.kinds, aims.plain and aims.lead.range is None
         self._start(
             factors=factors,
             inequality_constraints=list(map(self._by_position, inequality_constraints)),
@@ -169,6 +177,26 @@ class Campaign:
             top_k=top_k,
             model=model,
         )
+        if described.descriptors:
+            self.loop.setup.check_knowledge("descriptors")
+        self._adopt(described)
+
+    def _knowing(self, encoding: Encoding) -> Described:
+        """Return the descriptors with those of an encoding's new levels. This changes nothing."""
+        known = dict(self.loop.knowledge.descriptors)
+        return Described(self.encoding, known, self._kinds).knowing(encoding)
+
+    def _adopt(self, described: Described) -> None:
+        if described.descriptors and (
+            described.encoding != self.encoding or not self.loop.knowledge.descriptors
+        ):
+            self.loop.knowledge = replace(self.loop.knowledge, descriptors=described.descriptors)
+        self.encoding = described.encoding
+
+    @property
+    def described(self) -> dict[Hashable, str]:
+        """The factors that have descriptors, each with "table", "smiles" or "amino_acids"."""
+        return {self.encoding.columns[column]: kind for column, kind, _ in self._kinds}
 
     def _name(self, outcomes: Sequence[Outcome]) -> None:
         aims = Aims(tuple(outcomes))
@@ -288,9 +316,9 @@ class Campaign:
             error.changed = changed
             raise error
         actual = conditions_as_run(plate[rows], asked[rows], changed[rows])
-        encoding = self.encoding.knowing(actual)
-        self.loop.move(ids[rows], encoding.encode(actual))
-        self.encoding = encoding
+        described = self._knowing(self.encoding.knowing(actual))
+        self.loop.move(ids[rows], described.encoding.encode(actual))
+        self._adopt(described)
         return int(rows.sum())
 
     def add(self, runs: pd.DataFrame, *, sd: Noise = None) -> None:
@@ -304,9 +332,69 @@ class Campaign:
         places = [f"Row {row}" for row in range(len(runs))]
         filled, *readings = results_in(runs, self.measured, sd, places)
         runs = self.with_known(runs[filled])
-        encoding = self.encoding.knowing(runs)
-        self.loop.add(encoding.encode(runs), *readings, index=self._by_label(runs))
-        self.encoding = encoding
+        described = self._knowing(self.encoding.knowing(runs))
+        self.loop.add(described.encoding.encode(runs), *readings, index=self._by_label(runs))
+        self._adopt(described)
+
+    def learn_from(self, table: Any, by: Hashable | None = None) -> None:
+        """Take related campaigns as guides. They use no budget, and are no results of this one.
+
+        The results here decide how much each counts; see `related`. All are taken, or none.
+
+        Args:
+            table: A DataFrame with some of the factors and outcomes, on any scale; a `Campaign` or
+                its file; a list of those, or a dict that names them.
+            by: The column that tells the campaigns in a DataFrame apart.
+        """
+        self.loop.setup.check_knowledge("learn_from")
+        if by in self.encoding.columns:
+            raise ValueError(f"{by} is a factor here, so record these results with add.")
+        listed = table if isinstance(table, list | tuple) else [table]
+        named = table.items() if isinstance(table, Mapping) else ((None, each) for each in listed)
+        encoding, found, sample = self.encoding, [], self.loop.view.sample(256)
+        typical = np.quantile(sample, 0.5, axis=0, method="lower")
+        for name, source in named:
+            if isinstance(source, str | PathLike):
+                name, source = name or Path(source).stem, Campaign.load(source)
+            if not isinstance(source, Campaign | pd.DataFrame):
+                raise TypeError(f"learn_from takes tables and campaigns, not {source!r}.")
+            rows, column = (
+                (self._as_ours(source), None)
+                if isinstance(source, Campaign)
+                else (source.reset_index(drop=True), by)
+            )
+            for task, runs in relating.tasks_in(rows, column, str(name or "related")):
+                one, encoding = relating.related(task, runs, encoding, self.measured, typical)
+                found.append(one)
+        learned, described = self.loop.knowledge.learning(found), self._knowing(encoding)
+        self.loop.knowledge = learned
+        self._adopt(described)
+
+    def _as_ours(self, other: Campaign) -> pd.DataFrame:
+        """Return another campaign's history. If each has one outcome, their names may differ."""
+        history = other.history
+        if len(self.measured) == len(other.measured) == 1 and self.target != other.target:
+            sign = self.loop.setup.signs[0] * other.loop.setup.signs[0]
+            history[self.target] = sign * history[other.target]
+        return history
+
+    def related(self) -> pd.DataFrame:
+        """Return a row for each related campaign and outcome: its results, weight and share.
+
+        A weight is the standard deviations by which an estimate here rises for one there, and a
+        share its size over the sum of all. Both are NaN until this campaign has results.
+        """
+        rows = []
+        for j, outcome in enumerate(self.measured):
+            weights = self.loop.related_weights(j)
+            total = sum(map(abs, weights.values())) or 1.0
+            for each in (each for each in self.loop.knowledge.related if j in each.informative):
+                weight, results = (
+                    weights.get(each.name, np.nan),
+                    int(np.isfinite(each.Y[:, j]).sum()),
+                )
+                rows.append((each.name, outcome, results, weight, abs(weight) / total))
+        return pd.DataFrame(rows, columns=["campaign", "outcome", "results", "weight", "share"])
 
     def with_known(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return a table with the known outcomes that it lacks, if the candidates settle them."""
@@ -498,7 +586,9 @@ class Campaign:
         names = [each.name for each in self.outcomes] if len(self.outcomes) > 1 else self.target
         settings = state.settings_of(self.loop) | {"target": names} | self._listing.settings
         progress = state.progress_of(self.loop) | {"units": list(self.units.items())}
-        return store.Saved(self._listing.table, self.encoding, settings, progress, self.loop.ledger)
+        progress |= {"described": self._kinds} if self._kinds else {}
+        known = self.loop.ledger, self.loop.knowledge
+        return store.Saved(self._listing.table, self.encoding, settings, progress, *known)
 
     @classmethod
     def _restored(
@@ -524,6 +614,10 @@ class Campaign:
         )
         campaign._name([replace(outcome, name=name) for outcome, name in pairs])
         state.resume(campaign.loop, saved.progress, saved.ledger)
+        campaign._kinds, campaign.loop.knowledge = (
+            saved.progress.get("described", []),
+            saved.knowledge,
+        )
         return campaign
 
 

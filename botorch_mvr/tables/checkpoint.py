@@ -29,6 +29,7 @@ class Checkpoint:
                 saved = None if file.empty else file.read()
             mine = _saved(loop)
             if saved and saved.same_campaign(mine) and saved.includes(mine):
+                loop.knowledge = saved.knowledge
                 state.resume(loop, saved.progress, saved.ledger)
 
     def save(self, loop: SBPE) -> None:
@@ -53,4 +54,6 @@ def _saved(loop: SBPE) -> store.Saved:
         outcomes = [names[o.name] if o.known else o.name for o in loop.view.aims.outcomes]
         settings["target"] = outcomes if len(outcomes) > 1 else outcomes[0]
     progress: dict[str, Any] = dict(state.progress_of(loop), units=[])
-    return store.Saved(table, Encoding(list(names), {}, []), settings, progress, loop.ledger)
+    return store.Saved(
+        table, Encoding(list(names), {}, []), settings, progress, loop.ledger, loop.knowledge
+    )

@@ -1,7 +1,8 @@
 """Back-test a campaign on a table whose every row has been measured."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,11 +22,18 @@ class MeasuredTable:
     Attributes:
         candidates: The distinct rows, without the target.
         truth: Each one's mean outcome; with a list of targets, a column for each.
+        descriptors: As `Campaign` takes them.
     """
 
-    def __init__(self, table: pd.DataFrame, target: str | list[str], noise: float = 0.0) -> None:
+    def __init__(
+        self,
+        table: pd.DataFrame,
+        target: str | list[str],
+        noise: float = 0.0,
+        descriptors: Mapping[Any, Any] | None = None,
+    ) -> None:
         """Group the rows; ``noise`` is the standard deviation to add to each simulated run."""
-        features = table.drop(columns=target)
+        features, self.descriptors = table.drop(columns=target), descriptors
         group = features.groupby(list(features), sort=False, observed=True).ngroup().to_numpy()
         order, values = np.argsort(group, kind="stable"), table[target].to_numpy(float)
         self._counts = np.bincount(group)
@@ -62,7 +70,12 @@ def replay(
 ) -> Iterator[Round]:
     """Run a campaign that sees only the outcomes it asks for, yielding after each round."""
     campaign = Campaign(
-        table.candidates, aims.outcomes, budget=budget, batch_size=batch_size, seed=seed
+        table.candidates,
+        aims.outcomes,
+        budget=budget,
+        batch_size=batch_size,
+        seed=seed,
+        descriptors=table.descriptors,
     )
     columns = table.candidates.copy()
     columns[table.target] = table.truth

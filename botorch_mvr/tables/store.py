@@ -15,6 +15,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from ..loop.knowledge import Knowledge
 from ..loop.state import settings_from_format_1
 from ..runs.forecasts import WIDTH
 from ..runs.migration import from_format_1
@@ -47,6 +48,7 @@ _GLANCE = 0.2  # Seconds of waiting within SQLite, where Ctrl-C is not seen.
 _BLOB = 2**29  # SQLite takes no value of over 10⁹ bytes.
 _RESERVED = "SELECT 1 FROM runs WHERE coalesce(plate, well) IS NOT NULL"
 _PARTS = ("candidates", "columns", "settings", "progress")
+_LARGE = ("candidates", "knowledge")
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class Saved:
     settings: dict[str, Any]
     progress: dict[str, Any]
     ledger: RunTable
+    knowledge: Knowledge
 
     def same_campaign(self, other: "Saved") -> bool:
         """Tell whether both have the same candidates and settings."""
@@ -79,6 +82,10 @@ class Saved:
             and self.progress["points"][: len(then["points"])] == then["points"]
             and set(map(tuple, then["excluded"])) <= set(map(tuple, self.progress["excluded"]))
             and sum(self.progress["sizes"]) >= sum(then["sizes"])
+            and all(
+                any(map(each.same_results, self.knowledge.related))
+                for each in old.knowledge.related
+            )
         ):
             return False
         replaced = np.zeros(runs.told.shape, bool)
@@ -91,6 +98,12 @@ class Saved:
             ((~old.ledger.told | agree | replaced) & noted).all()
             and (runs.skipped >= old.ledger.skipped).all()
         )
+
+
+def is_campaign(path: Path) -> bool:
+    """Tell whether a file starts as a campaign's does."""
+    with path.open("rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
 
 
 @contextmanager
@@ -159,8 +172,9 @@ class File:
     def _contents(self) -> tuple[dict[str, Any], list[Any], list[Any]]:
         """Return the parts, a row for each result, and any outcome or censoring that is not 0."""
         parts = dict(self._run("SELECT name, content FROM parts"))
-        if more := sorted(name for name in parts if str(name).startswith("candidates ")):
-            parts["candidates"] = b"".join(map(parts.pop, ["candidates", *more]))
+        for whole in _LARGE:
+            if more := sorted(name for name in parts if str(name).startswith(f"{whole} ")):
+                parts[whole] = b"".join(map(parts.pop, [whole, *more]))
         if self._version == 1:
             return parts, self._run("SELECT * FROM runs ORDER BY run_id").fetchall(), []
         names = ", ".join([*_RUNS, *_RESULTS, "outcome", "censoring"])
@@ -176,7 +190,7 @@ class File:
             raise ValueError(f"{self.path} is empty, so it is not a campaign file.")
         parts, runs, unusual = self._contents()
         reserved = self._version > 1 and self._run(_RESERVED).fetchone()
-        if reserved or set(parts) > {*_PARTS, "checksum"}:
+        if reserved or set(parts) > {*_PARTS, *_LARGE, "checksum"}:
             raise ValueError(
                 f"{self.path} has plates or more tables, which "
                 "this botorch_mvr cannot use. Upgrade the package."
@@ -208,7 +222,8 @@ class File:
             for name, more in columns["levels"]
         }
         encoding = Encoding(columns["factors"], levels, columns["whole"])
-        return Saved(table, encoding, settings, progress, ledger)
+        knowledge = Knowledge.from_bytes(parts.get("knowledge", b""))
+        return Saved(table, encoding, settings, progress, ledger, knowledge)
 
     def write(self, saved: Saved, replace: Replace) -> None:
         """Store a campaign, if it may replace the one that is there."""
@@ -243,10 +258,15 @@ class File:
             "INSERT INTO parts VALUES (?1, ?2) "
             "ON CONFLICT (name) DO UPDATE SET content = ?2 WHERE content != ?2"
         )
-        starts, view = range(0, len(candidates), _BLOB), memoryview(candidates)
-        titles = ["candidates", *(f"candidates {piece:04}" for piece in range(1, len(starts)))]
-        self._run("DELETE FROM parts WHERE name GLOB 'candidates *' AND name > ?", titles[-1:])
-        pieces = {name: view[at : at + _BLOB] for name, at in zip(titles, starts, strict=True)}
+        pieces: dict[str, Any] = {}
+        for whole, data in zip(_LARGE, (candidates, saved.knowledge.as_bytes()), strict=True):
+            own = {
+                whole + f" {piece:04}" * bool(piece): memoryview(data)[at : at + _BLOB]
+                for piece, at in enumerate(range(0, len(data), _BLOB))
+            }
+            last = max(own, default="")
+            self._run("DELETE FROM parts WHERE name GLOB ? AND name > ?", (f"{whole}*", last))
+            pieces |= own
         self._run_many(put, (parts | pieces).items())
         self._run(put, ("checksum", _checksum(*self._contents())))
 
@@ -295,6 +315,6 @@ def _same_cells(one: pd.DataFrame, other: pd.DataFrame) -> bool:
 
 def _checksum(parts: dict[str, Any], runs: list[Any], unusual: list[Any]) -> str:
     digest = hashlib.sha256()
-    for content in (*map(parts.get, _PARTS), *runs, *unusual):
+    for content in (*map(parts.get, _PARTS), parts.get("knowledge", b""), *runs, *unusual):
         digest.update(content if isinstance(content, bytes) else ascii(content).encode())
     return digest.hexdigest()

@@ -55,6 +55,7 @@ def facts(campaign: Campaign, by: float = 0.0) -> dict[str, Any]:
         "passing": len(loop.passing().X) if best and loop.view.aims.limited else None,
         "outlook": vars(campaign.outlook(by)) if best and not loop.view.proved else None,
         "importance": best and campaign.importance().rename(str).to_dict(),
+        "related": campaign.related().to_dict("records"),
         "suspects": campaign.suspects().to_dict("records"),
         "plate_offsets": {name: found for name, found in offsets.items() if found},
     }

@@ -63,7 +63,7 @@ def in_words(now: dict[str, Any], campaign: Campaign) -> list[str]:
         + " The campaign is done." * now["done"]
     ]
     if now["best"] is None:
-        return lines
+        return lines + _related(now["related"], aims.plain)
     ledger, index = campaign.loop.ledger, now["best_candidate"]
     facets = [f"candidate {index}"] * (index is not None)
     facets += ["not run yet"] * (index not in ledger.rows[ledger.measured].tolist())
@@ -84,6 +84,7 @@ def in_words(now: dict[str, Any], campaign: Campaign) -> list[str]:
         ),
         *_worth_another(now, campaign),
         _what_matters(now["importance"], "" if aims.plain else f" in {campaign.target}"),
+        *_related(now["related"], aims.plain),
         *(named(suspects, len(campaign.measured) > 1) or ["No reading looks wrong."]),
         *(
             _plates(offsets, "" if aims.plain else f" in {name}")
@@ -188,6 +189,29 @@ def _what_matters(shares: dict[str, float], where: str) -> str:
     if not clear:
         return f"No factor stands out by itself{where} so far."
     return f"The factors that explain most of the variation{where}: {', '.join(clear[:_NAMED])}."
+
+
+def _related(rows: list[dict[str, Any]], plain: bool) -> list[str]:
+    lines = []
+    for outcome in dict.fromkeys(row["outcome"] for row in rows):
+        own, where = [r for r in rows if r["outcome"] == outcome], f" of {outcome}" * (not plain)
+        start = f"Related campaigns{where}"
+        if math.isnan(own[0]["weight"]):
+            lines.append(f"{start}: {len(own)}. They guide the first plate.")
+            continue
+        own.sort(key=lambda row: -row["share"])
+        listed = ", ".join(f"{row['campaign']} {row['weight']:+.2f}" for row in own[:_LISTED])
+        rest = own[_LISTED:]
+        lines.append(
+            f"{start} count with these weights (+1 for the same pattern, 0 for none, -1 for the "
+            f"reverse): {listed}"
+            + (
+                f"; {len(rest)} more have {sum(r['share'] for r in rest):.0%} of the weight."
+                if rest
+                else "."
+            )
+        )
+    return lines
 
 
 def named(suspects: Sequence[Suspect], several: bool) -> list[str]:

@@ -90,7 +90,7 @@ def test_a_file_gives_its_table_or_a_refusal_and_a_plain_one_is_never_refused(tm
         data, ambiguous = write(rows, rng)
         (tmp_path / name).write_bytes(data)
         try:
-            read = read_measured(tmp_path / name, "yield")[0].to_numpy().tolist()
+            read = read_measured(tmp_path / name, "yield").space.to_numpy().tolist()
         except ValueError as error:
             read = str(error)
         if isinstance(read, str):

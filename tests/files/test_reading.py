@@ -12,7 +12,7 @@ EXPECTED = [["None", 0.5, 10.25], ["Phé", 1.5, 20], ["NA", 2, 30.5]]
 
 def read(tmp_path, data, name="t.csv", sheet=None):
     (tmp_path / name).write_bytes(data if isinstance(data, bytes) else data.encode())
-    table, _ = read_measured(tmp_path / name, "yield", sheet=sheet)
+    table = read_measured(tmp_path / name, "yield", sheet=sheet).space
     return table.to_numpy().tolist()
 
 

@@ -13,9 +13,12 @@ from torch.nn.functional import pad
 
 from ...numerics.additive import WithEffects, frequencies
 from ...numerics.kernels import Matern, stretch
+from ...space.descriptors import NAMED
+from .hints import Hints
 
 NU = 2.5
 _COSINES, _ALL_COSINES = 16, 256  # For each numeric column, and for all together.
+_FEW_LEVELS = 32  # Among many more, a level is little but its descriptors.
 
 
 class GroupedNormalPrior(Prior):
@@ -77,19 +80,42 @@ class ScreeningKernel(Kernel):
         log_outputscale: The variance of the Matérn part.
         log_effect_variance: For each of the d columns.
         log_effect_lengthscale: Shared by the numeric columns' effects, which are Matérn-3/2.
+        log_descriptor_lengthscale: For each column that has descriptors; likewise
+            ``log_descriptor_variance``, of their linear effect.
+        log_descriptor_weight: A factor on each descriptor, where a column has few.
+        log_related_lengthscale: For the consensus of related campaigns.
+        log_related_variance: Of the linear effect of that consensus, and of each campaign.
     """
 
-    def __init__(self, numeric: int, categorical: int) -> None:
+    def __init__(self, numeric: int, categorical: int, hints: Hints | None = None) -> None:
         super().__init__()
-        self.numeric, d = numeric, numeric + categorical
+        self.numeric, self.hints, d = numeric, hints or Hints(), numeric + categorical
         reach = math.sqrt(max(d, 1))  # Length scales grow as distances do.
+        tables, related = self.hints.tables, self.hints.related
+        # The share of a level that is its own, and of the variance that no campaign explains.
+        alone, new = np.ones(d + 1), 0.5 if related else 1.0
+        for column, table in tables.items():
+            alone[column] = 0.5 * min(
+                max(_FEW_LEVELS / int(table.any(1).sum().clamp_min(1)), 0.05), 1
+            )
+        described, alone, effect = 1 - alone[list(tables)], alone[:d], 0.1 * new / reach**2
+        lengths = np.repeat([0.3, 1.0], [numeric, categorical]) * reach / np.sqrt(alone)
+        few = sum(table.shape[1] for table in tables.values() if table.shape[1] <= NAMED)
+        hinted = (
+            ("log_descriptor_lengthscale", reach * np.sqrt(2 / described), 0.5, 0.7, 5),
+            ("log_descriptor_variance", effect * described, 1.0, 1.5, 7),
+            ("log_descriptor_weight", [1.0] * few, 0.4, 0.0, 5),
+            ("log_related_lengthscale", [2.2] * bool(related), 1.0, 0.0, 5),
+            ("log_related_variance", [0.2] * related, 1.0, 1.5, 7),
+        )
         groups = []
         for name, typical, own, shared, headroom in (
-            ("log_lengthscale", [0.3 * reach] * numeric + [reach] * categorical, 0.5, 0.7, 5),
+            ("log_lengthscale", lengths, 0.5, 0.7, 5),
             ("log_own_lengthscale", [8.0], 1.0, 0.0, 5),
-            ("log_effect_variance", [0.1 / reach**2] * d, 1.0, 1.5, 7),
+            ("log_effect_variance", effect * alone, 1.0, 1.5, 7),
             ("log_effect_lengthscale", [0.3], 1.0, 0.0, 5),
-            ("log_outputscale", [1.0], 1.0, 0.0, 5),
+            ("log_outputscale", [new], 1.0, 0.0, 5),
+            *(group for group in hinted if len(group[1])),
         ):
             centre = list(map(math.log, typical))
             groups.append((centre, own, shared))
@@ -104,15 +130,34 @@ class ScreeningKernel(Kernel):
         p = self.numeric
         lengths = torch.cat([self.log_lengthscale, self.log_own_lengthscale]).double().exp()
         effects = self.log_effect_variance.double().exp()
-        joint = Matern(NU, lengths[None, :p], self.log_outputscale.double().exp()[0])
+        more, slopes = self._of_hints() if self.hints.tables or self.hints.related else (None, None)
+        every = lengths[:p] if more is None else torch.cat([lengths[:p], more])
+        joint = Matern(NU, every[None], self.log_outputscale.double().exp()[0])
         waves = effects.new_empty(0, 0)
         if p:
             omega = frequencies(min(_COSINES, _ALL_COSINES // p), effects)
             spectrum = (3 + (omega * self.log_effect_lengthscale.exp()).square()) ** -2
             waves = effects[:p].outer(spectrum / spectrum.sum())
-        return WithEffects(
-            joint, (stretch(NU) / lengths[p:]).square(), waves, pad(effects[p:], (0, 1))
-        )
+        steps, hints = (stretch(NU) / lengths[p:]).square(), None if more is None else self.hints.at
+        return WithEffects(joint, steps, waves, pad(effects[p:], (0, 1)), hints, slopes)
+
+    def _of_hints(self) -> tuple[Tensor, Tensor]:
+        """Return each hint's length scale, and the standard deviation of its slope."""
+        lengths, variances = [], []
+        if self.hints.tables:
+            sizes = self.log_outputscale.new_tensor(
+                [t.shape[1] for t in self.hints.tables.values()]
+            ).long()
+            weights = self.log_outputscale.new_zeros(int(sizes.sum()))
+            if (few := (sizes <= NAMED).repeat_interleave(sizes)).any():
+                weights = weights.masked_scatter(few, self.log_descriptor_weight)
+            lengths.append(self.log_descriptor_lengthscale.repeat_interleave(sizes) - weights)
+            variances.append(self.log_descriptor_variance.repeat_interleave(sizes) + 2 * weights)
+        if related := self.hints.related:
+            # Each campaign by itself has only its linear effect.
+            lengths.append(pad(self.log_related_lengthscale, (0, related - 1), value=20.0))
+            variances.append(self.log_related_variance)
+        return torch.cat(lengths).exp(), (torch.cat(variances) / 2).exp()
 
     def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **params: Any) -> Tensor:
         """Return the ``... x a x b`` covariances, or with ``diag`` the ``... x a`` of pairs."""
