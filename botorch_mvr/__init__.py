@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from .optim import select_batch
     from .pools import DiskPool
     from .runs.outcome import Outcome
-    from .tables import Campaign, Checkpoint
+    from .tables import Campaign, Checkpoint, Plate
 
 __all__ = [
     "SBPE",
@@ -23,6 +23,7 @@ __all__ = [
     "GapWeightedVariance",
     "MaxVarianceReduction",
     "Outcome",
+    "Plate",
     "Range",
     "ScreeningGP",
     "SparseGP",
@@ -40,6 +41,7 @@ _HOMES = {
     "GapWeightedVariance": "acquisition",
     "MaxVarianceReduction": "acquisition",
     "Outcome": "runs.outcome",
+    "Plate": "tables",
     "Range": "loop",
     "SBPE": "loop",
     "ScreeningGP": "models",

@@ -137,22 +137,40 @@ class SBPENode(ExternalGenerationNode):
             ]
         )
         if self._space not in (None, described):
-            raise UserInputError(
-                "The search space or the objective has changed. Set a new sbpe_strategy; it will "
-                "use all trials so far as earlier data."
-            )
+            self._saved, self._follower = self._state(), None
+            # What follows the parameters describes the objective.
+            if (
+                json.loads(self._space)[0][1:] != json.loads(described)[0][1:]
+                or options["assumptions"]
+            ):
+                raise UserInputError(
+                    "The objective has changed, or the search space of a proof. Set a new "
+                    "sbpe_strategy; it will use all trials so far as earlier data."
+                )
         if self._follower is None:
-            proved = self._options["assumptions"] is not None
-            loop = SBPE(**translation.arguments(self._candidates, proved), **options)
-            self._follower, self._space = Follower(loop, len(experiment.trials), {}), described
-            if self._saved:
-                progress, lists = self._saved["progress"], self._saved["ledger"]
-                if "moves" not in lists:
-                    lists = from_format_1(lists, progress, translation.minimize)
-                state.resume(loop, progress, RunTable.from_lists(lists, len(translation.metrics)))
-                self._follower = Follower(loop, self._saved["first_trial"], self._saved["runs"])
+            self._follower = self._new_follower(experiment, options, self._space != described)
+            self._space, self._plan, self._adapter = described, None, None
         self._follower.follow(experiment, translation)
         return self._follower
+
+    def _new_follower(
+        self, experiment: Experiment, options: dict[str, Any], changed: bool
+    ) -> Follower:
+        translation, saved = self._translation, self._saved
+        proved = options["assumptions"] is not None
+        loop = SBPE(**translation.arguments(self._candidates, proved), **options)
+        if not saved:
+            return Follower(loop, len(experiment.trials), {})
+        progress, lists = saved["progress"], saved["ledger"]
+        if "moves" not in lists:
+            lists = from_format_1(lists, progress, translation.minimize)
+        ledger = RunTable.from_lists(lists, len(translation.metrics))
+        follower = Follower(loop, saved["first_trial"], dict(saved["runs"]))
+        if changed:
+            follower.carry_over(experiment, translation, progress, ledger)
+        else:
+            state.resume(loop, progress, ledger)
+        return follower
 
     def new_trial_limit(self, raise_generation_errors: bool = False) -> int:
         """Return what the round has left; -1 at the end, so that Ax asks and is told so."""
@@ -222,23 +240,25 @@ class SBPENode(ExternalGenerationNode):
         loop = self._follower.loop
         return self._translation.parameters(loop.view.points(loop.ledger.rows[self._given[-1:]])[0])
 
+    def _state(self) -> dict[str, Any] | None:
+        if (follower := self._follower) is None:
+            return self._saved
+        return {
+            "space": self._space,
+            "fixed": self._fixed,
+            "first_trial": follower.first_trial,
+            "runs": follower.runs,
+            "progress": state.progress_of(follower.loop),
+            "ledger": follower.loop.ledger.as_lists(),
+        }
+
     def encoded(self) -> dict[str, Any]:
         """Return the node for Ax's storage, as one string that Ax will not reinterpret."""
-        saved, follower = self._saved, self._follower
-        if follower is not None:
-            saved = {
-                "space": self._space,
-                "fixed": self._fixed,
-                "first_trial": follower.first_trial,
-                "runs": follower.runs,
-                "progress": state.progress_of(follower.loop),
-                "ledger": follower.loop.ledger.as_lists(),
-            }
         whole = {
             "format": FORMAT,
             "options": state.common_kernels_as_data(self._options),
             "candidates": self._candidates,
-            "saved": saved,
+            "saved": self._state(),
         }
         return {
             "__type": type(self).__name__,

@@ -25,7 +25,10 @@ from ..space.factors import Levels, snapped
 
 
 def check_supported(experiment: Experiment, several: bool = False) -> None:
-    """Refuse by name what would otherwise be ignored; unless allowed, ``several`` outcomes too."""
+    """Refuse by name what would otherwise be ignored; unless allowed, ``several`` outcomes too.
+
+    Whoever takes several outcomes also takes parameters that depend on others.
+    """
     config, space = experiment.optimization_config, experiment.search_space
     if config is None:
         raise OptimizationConfigRequired("Call configure_optimization first.")
@@ -36,7 +39,7 @@ def check_supported(experiment: Experiment, several: bool = False) -> None:
         (config.objective.is_scalarized_objective, "a weighted sum of several objectives"),
         (any(len(c.metric_names) > 1 for c in config.all_constraints), "limits on weighted sums"),
         (any(c.relative for c in config.all_constraints), "limits relative to a baseline"),
-        (space.is_hierarchical, "hierarchical search spaces"),
+        (space.is_hierarchical and not several, "hierarchical search spaces"),
         (any(p.is_fidelity for p in parameters), "fidelity parameters"),
         (any(getattr(p, "is_task", False) for p in parameters), "task parameters"),
     ):
@@ -80,6 +83,45 @@ class Translation:
             for name, p in self._tunable.items()
             if isinstance(p, ChoiceParameter) and not (p.is_ordered and p.is_numeric)
         }
+        self._parents = {
+            child: (name, [value for value, children in p.dependents.items() if child in children])
+            for name, p in self.space.parameters.items()
+            if p.is_hierarchical
+            for children in p.dependents.values()
+            for child in children
+        }
+
+    def _active(self, name: str, values: Mapping[str, Any]) -> bool:
+        if name not in self._parents:
+            return True
+        parent, enabling = self._parents[name]
+        value = values.get(parent, getattr(self.space[parent], "value", None))
+        return value in enabling and self._active(parent, values)
+
+    def _idle(self, name: str) -> float:
+        """Return the number that stands for a parameter while it has no effect: its middle."""
+        factor = self._factor(name)
+        return float((factor if isinstance(factor, Range) else Levels(factor)).at(np.array(0.5)))
+
+    def _rule(self, name: str) -> str:
+        """Return the rule that a dependent parameter is idle unless it is active."""
+        conditions, child = [], name
+        while child in self._parents:
+            child, enabling = self._parents[child]
+            if child in self.names:
+                conditions.append(
+                    f"x{self.names.index(child)} in {[self.number(child, v) for v in enabling]}"
+                )
+        idle = f"x{self.names.index(name)} == {self._idle(name)!r}"
+        return f"({' and '.join(conditions) or '0 == 0'}) or {idle}"
+
+    def _filled(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
+        """Return parameters with each that has no effect at its idle value."""
+        idle = (name for name in self.names if not self._active(name, parameters))
+        return {**parameters, **{name: self._value(name, self._idle(name)) for name in idle}}
+
+    def _value(self, name: str, x: float) -> Any:
+        return self._coded[name][int(x)] if name in self._coded else self._tunable[name].cast(x)
 
     def arguments(self, candidates: dict[str, list[Any]] | None, proved: bool) -> dict[str, Any]:
         """Return the arguments of `SBPE` that describe the space and the objective."""
@@ -92,6 +134,7 @@ class Translation:
         if candidates is not None:
             return common | {"choices": self._pool(candidates)}
         factors = list(map(self._factor, self.names))
+        common["rules"] = [self._rule(name) for name in self.names if name in self._parents]
         for kind in ("inequality", "equality"):
             chosen = [
                 c for c in self.space.parameter_constraints if c.is_equality == (kind == "equality")
@@ -122,13 +165,20 @@ class Translation:
 
     def _pool(self, candidates: dict[str, list[Any]]) -> Floats:
         """Return the points. Ax checks one row at a time, so it sees only the likeliest faults."""
+        if self._parents:
+            rows = pd.DataFrame(candidates).astype(object).to_dict("records")
+            candidates = pd.DataFrame(map(self._filled, rows)).to_dict("list")  # type: ignore[arg-type, assignment]
         candidates = {name: self._listed(name, values) for name, values in candidates.items()}
         table = pd.DataFrame(candidates).reindex(columns=self.names)
         points = np.column_stack([self._numbers(name, table[name]) for name in self.names])
         for number in self._extremes(points) if len(points) else ():
             row = {name: column[number] for name, column in candidates.items()}
             try:
-                as_given = {k: row.get(k) for k in self.names if k not in self._coded}
+                as_given = {
+                    k: row.get(k)
+                    for k in self.names
+                    if k not in self._coded and self._active(k, row)
+                }
                 point = self.parameters(self.point(row))
                 self.space.check_membership(point | as_given, raise_error=True)
             except (ValueError, UserInputError) as error:
@@ -179,11 +229,13 @@ class Translation:
 
     def knows(self, parameters: Mapping[str, Any]) -> bool:
         """Tell whether every parameter has a value, and every coded choice a listed one."""
+        parameters = self._filled(parameters)
         given = all(parameters.get(name) is not None for name in self.names)
         return given and all(parameters[name] in values for name, values in self._coded.items())
 
     def point(self, parameters: Mapping[str, Any]) -> Floats:
         """Return parameters as a point."""
+        parameters = self._filled(parameters)
         missing = [name for name in self.names if parameters.get(name) is None]
         if missing:
             raise ValueError(f"it has no value of {missing[0]}.")
@@ -197,13 +249,11 @@ class Translation:
             if isinstance(p, FixedParameter)
         }
         for name, x in zip(self.names, point.tolist(), strict=True):
-            values[name] = (
-                self._coded[name][int(x)] if name in self._coded else self._tunable[name].cast(x)
-            )
+            values[name] = self._value(name, x)
         for name, p in self.space.parameters.items():
             if isinstance(p, DerivedParameter):
                 values[name] = p.compute(values)
-        return {name: values[name] for name in self.space.parameters}
+        return {name: values[name] for name in self.space.parameters if self._active(name, values)}
 
     def fixed(self, parameters: Mapping[str, Any]) -> dict[int, float]:
         """Return ``fixed_parameters``, and the values of disabled parameters, by column."""

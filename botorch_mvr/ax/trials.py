@@ -7,11 +7,13 @@ import numpy as np
 from ax.core.experiment import Experiment
 from ax.core.trial_status import TrialStatus
 
-from ..loop import SBPE
+from ..loop import SBPE, state
 from ..numerics.picks import Floats
+from ..runs.table import RunTable
 from .space import Translation
 
 RUN_ID = "sbpe_run_id"
+_NOWHERE = -1  # In place of the id of a run that a changed space has no point for.
 
 
 def _readings(experiment: Experiment, metrics: list[str]) -> dict[str, Floats]:
@@ -49,10 +51,13 @@ class Follower:
             asked = self._run_id(trial)
             for arm in trial.arms:
                 key = f"{index}/{arm.name}"
-                if asked is not None and asked not in owned:  # A copy of a trial is a new run.
+                # A copy of a trial is a new run.
+                if asked is not None and asked not in owned and key not in self.runs:
                     self.runs[key] = asked
                     owned.add(asked)
-                run = self.runs.get(key)
+                if (run := self.runs.get(key)) == _NOWHERE:
+                    unknown += [index] * trial.status.is_completed
+                    continue
                 result = readings.get(key) if trial.status.is_completed else None
                 if result is None and (trial.status is TrialStatus.FAILED or run in valued):
                     result = failed
@@ -77,6 +82,32 @@ class Follower:
         if new:
             ids = self.loop.add(*map(np.array, zip(*new.values(), strict=True)))
             self.runs.update(zip(new, ids.tolist(), strict=True))
+
+    def carry_over(
+        self,
+        experiment: Experiment,
+        translation: Translation,
+        progress: dict[str, Any],
+        runs: RunTable,
+    ) -> None:
+        """Bring a new loop, in a changed space, to where the old one was.
+
+        Each run goes where its trial's parameters say. Runs that no trial has yet are cancelled.
+        """
+        points = {}
+        for index, trial in sorted(experiment.trials.items()):
+            for arm in trial.arms:
+                key, asked = f"{index}/{arm.name}", self._run_id(trial)
+                if asked is not None and key not in self.runs and asked not in self.runs.values():
+                    self.runs[key] = asked
+                if self.runs.get(key, _NOWHERE) == _NOWHERE:
+                    continue
+                if translation.knows(values := translation.of(arm)):
+                    points[self.runs[key]] = translation.point(values)
+                else:
+                    self.runs[key] = _NOWHERE
+        waiting = np.setdiff1d(runs.pending, list(points))
+        state.carry_over(self.loop, progress, runs, points, waiting)
 
     def _run_id(self, trial: Any) -> int | None:
         marks = [(run.gen_metadata or {}).get(RUN_ID) for run in trial.generator_runs]

@@ -8,7 +8,7 @@ from typing import Any
 import typer
 from typer.core import TyperCommand
 
-from . import lab, replay, start
+from . import changes, lab, replay, start
 
 app = typer.Typer(
     help="Noisy optimisation in a few large batches. Data go to stdout, and messages to stderr.",
@@ -49,6 +49,7 @@ def _register(command: Callable[..., None]) -> None:
 
 
 for _command in (
+    start.template,
     start.init,
     lab.ask,
     lab.tell,
@@ -57,8 +58,12 @@ for _command in (
     lab.plot,
     lab.add,
     lab.learn_from,
-    lab.exclude,
-    lab.budget,
+    changes.exclude,
+    changes.include,
+    changes.cancel,
+    changes.extend,
+    changes.outcome,
+    changes.budget,
     lab.history,
     replay.replay,
     replay.demo,

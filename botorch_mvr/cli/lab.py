@@ -10,7 +10,7 @@ import typer
 
 from . import options
 from .options import State, counted, say
-from .start import added, new_levels
+from .start import added
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,7 +28,7 @@ def ask(
     """Write the outstanding runs as a plate. If there are none, open the next round."""
     import pandas as pd
 
-    from ..files.plates import is_blank_plate, with_repeats
+    from ..files.plates import is_blank_plate, maps, with_repeats
     from ..files.writing import as_bytes, check_free
     from ..tables import Campaign
 
@@ -52,12 +52,14 @@ def ask(
     plate = with_repeats(campaign, outstanding.iloc[skip:][:count])
     names = ", ".join(campaign.measured)
     units = ", ".join(f"{name} in {unit}" for name, unit in campaign.units.items())
-    _write(plate, out)
+    _write(plate, out, maps(campaign, plate))
     rest = len(outstanding) - skip - len(plate)
     say(
         f"Round {campaign.loop.ledger.round}: {len(plate)} of {len(outstanding)} "
         + ("new runs" if new else "outstanding runs")
         + f" written to {out}" * bool(out)
+        + f", for plate {', '.join(map(str, plate.get('plate', pd.Series()).unique()))}"
+        * bool(campaign.loop.view.layout)
         + f'. Fill in {names}, or write "failed".'
         + " Runs marked in intended_repeat are replicates, on purpose."
         * (plate.shape[1] > outstanding.shape[1])
@@ -80,17 +82,21 @@ def tell(
     ] = False,
     sd: options.Noise = None,
     sheet: options.SheetName = None,
+    number: Annotated[
+        int | None, typer.Option("--plate", min=1, help="The plate that a grid is from.")
+    ] = None,
+    outcome: Annotated[str | None, typer.Option(help="The outcome that a grid has.")] = None,
 ) -> None:
     """Record the results in a plate: all of them, or none. Telling it again is harmless."""
     from ..files.results import read_plate, refuse_changed
-    from ..files.sheet import Sheet
+    from ..files.wells import read_by_run
     from ..runs.table import ConflictingResultError
     from ..tables import Campaign, words
     from ..tables.conditions import ChangedConditionsError
 
     with Campaign.edit(state) as campaign:
         texts = campaign.history.select_dtypes(exclude="number").to_numpy(object).ravel()
-        cells = Sheet.read(file, "run_id", sheet, labels=set(map(str, texts)))
+        cells = read_by_run(file, sheet, campaign, set(map(str, texts)), number, outcome)
         noise: Any = options.noise_of(sd, campaign.measured)
         plate, ledger = read_plate(cells, campaign, noise), campaign.loop.ledger
         try:
@@ -183,30 +189,9 @@ def learn_from(
     say(
         f"Learning from {counted(len(new), 'more campaign')} with "
         f"{counted(sum(len(each.X) for each in new), 'result')}, which used no budget."
-        + new_levels(campaign, levels),
+        + options.new_levels(campaign, levels),
         *notes,
     )
-
-
-def exclude(
-    state: State,
-    candidates: Annotated[list[int], typer.Argument(help="Numbers from the candidate column.")],
-) -> None:
-    """Never propose or recommend some candidates again."""
-    from ..tables import Campaign
-
-    with Campaign.edit(state) as campaign:
-        campaign.exclude(candidates)
-    say(f"Excluded {counted(len(set(candidates)), 'candidate')}.")
-
-
-def budget(state: State, runs: Annotated[int, typer.Argument(help="The new total.")]) -> None:
-    """Raise the budget."""
-    from ..tables import Campaign
-
-    with Campaign.edit(state) as campaign:
-        campaign.raise_budget(runs)
-    say(f"The budget is now {runs} runs in {len(campaign.loop.sizes)} rounds.")
 
 
 def status(
@@ -259,7 +244,13 @@ def predict(
     )
 
 
-def history(state: State, out: options.Out = None) -> None:
+def history(
+    state: State,
+    out: options.Out = None,
+    changes: Annotated[
+        bool, typer.Option("--changes", help="Write the changes, and not the runs.")
+    ] = False,
+) -> None:
     """Write every run with its round, status and result."""
     import pandas as pd
 
@@ -269,6 +260,9 @@ def history(state: State, out: options.Out = None) -> None:
     if out:
         check_free(out, lambda _: False, "empty")
     campaign = Campaign.load(state)
+    if changes:
+        _write(campaign.changes, out)
+        return
     table, ledger = campaign.history, campaign.loop.ledger
     for place, name in enumerate(campaign.measured):
         if (runs := ledger.outcome(place)).censoring.any():  # As written, to be read again.
@@ -290,10 +284,10 @@ def plot(
     say(f"Wrote {out}.")
 
 
-def _write(table: "pd.DataFrame", out: Path | None) -> None:
+def _write(table: "pd.DataFrame", out: Path | None, more: Any = None) -> None:
     from ..files.writing import as_bytes, as_text, write_whole
 
     if out:
-        write_whole(out, as_bytes(table, out.name))
+        write_whole(out, as_bytes(table, out.name, more))
     else:
         typer.echo(as_text(table), nl=False)

@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+import math
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -114,6 +115,21 @@ def warnings_said() -> Iterator[None]:
         yield
     for warning in caught:
         say(str(warning.message))
+
+
+def size_of(view: Any) -> str:
+    """Return "600 candidates", or that they cannot be counted."""
+    return "a continuous space" if view.size == math.inf else counted(int(view.size), "candidate")
+
+
+def new_levels(campaign: Any, known: dict[Any, list[Any]]) -> str:
+    """Name the first levels that were not ``known``, as they may be misspelt."""
+    new = [
+        f"{name} = {level}"
+        for name, all_ in campaign.encoding.levels.items()
+        for level in all_[len(known.get(name, ())) :]
+    ]
+    return f" New levels: {', '.join(new[:10])}." * bool(new)
 
 
 def counted(number: int, thing: str) -> str:

@@ -1,15 +1,21 @@
-"""The command that starts a campaign."""
+"""The commands that start a campaign."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from . import options
 from .options import counted, say
+
+if TYPE_CHECKING:
+    from ..files.candidates import Choices
+    from ..files.start import Start
+
+_AS_GIVEN = ("budget", "batch_size", "rounds", "seed", "unique", "tolerance", "top_k")
 
 _DESCRIBED = {
     "table": "by its descriptors",
@@ -24,7 +30,17 @@ def _file(help: str) -> Any:
 
 def init(
     state: options.State,
-    budget: options.Budget,
+    *,
+    start: Annotated[
+        Path | None,
+        typer.Option(
+            "--from",
+            exists=True,
+            dir_okay=False,
+            help="A TOML file or workbook, as template writes; options go first.",
+        ),
+    ] = None,
+    budget: Annotated[int | None, typer.Option(min=1, help="Runs in all.")] = None,
     target: options.Target = None,
     outcomes: options.Outcomes = None,
     candidates: Annotated[
@@ -50,6 +66,17 @@ def init(
     bits: Annotated[bool, typer.Option("--bits", help="A pool's bytes are packed bits.")] = False,
     earlier: Annotated[Path | None, _file("A table of earlier results.")] = None,
     descriptors: options.Descriptors = None,
+    rules: Annotated[
+        list[str] | None, typer.Option("--rule", help="A condition on every run; may be repeated.")
+    ] = None,
+    wells: Annotated[str | None, typer.Option(help="A plate's: 24, 96, 384, or as in 4x6.")] = None,
+    shared: Annotated[
+        list[str] | None, typer.Option(help="NAME=the most values on a plate; may be repeated.")
+    ] = None,
+    controls: Annotated[
+        list[str] | None,
+        typer.Option("--control", help='Such as "ligand=none, base=DBU"; may be repeated.'),
+    ] = None,
     assumptions: Annotated[Path | None, _file("A TOML file; the bound is then proved.")] = None,
     ignore: options.Ignore = None,
     numbers: options.Numbers = None,
@@ -58,70 +85,126 @@ def init(
     earlier_sheet: Annotated[str | None, typer.Option(help="The sheet of earlier results.")] = None,
 ) -> None:
     """Start a campaign, and print how each column was understood."""
-    from ..files.candidates import Choices, read_candidates
-    from ..files.descriptors import read_descriptors
+    given = dict(locals())
+    from ..files.start import Start, read_start
+
+    file = read_start(start) if start else Start()
+    for name, value in file.options.items():
+        unset = given[name] is None or given[name] == init.__kwdefaults__.get(name)  # type: ignore[union-attr]
+        given[name] = (
+            value + (given[name] or [])
+            if isinstance(value, list)
+            else value
+            if unset
+            else given[name]
+        )
+    _start(SimpleNamespace(**given), file)
+
+
+def _space(given: Any, file: "Start", target: str, choices: "Choices") -> tuple[Any, Any]:
+    """Return the candidates as they are understood, and their cells unless they stay on disk."""
+    from ..files.candidates import read_candidates
     from ..files.factors import read_factors
     from ..files.pools import read_pool, stays_on_disk
+    from ..files.sheet import Sheet
+
+    pool, cells = given.candidates, file.space
+    if sum(source is not None for source in (pool, given.factors, cells)) != 1:
+        raise ValueError(
+            "Give one of --candidates and --factors, or a file for --from that has one."
+        )
+    if pool and (given.on_disk or given.bits or stays_on_disk(pool, choices.ignore)):
+        return read_pool(pool, target, choices, given.bits), None
+    are_factors = file.are_factors if cells else not pool
+    cells = cells or Sheet.read(
+        pool or given.factors, target, given.sheet, kind="factors" if are_factors else "candidates"
+    )
+    return (read_factors if are_factors else read_candidates)(cells, target, choices), cells
+
+
+def _knowledge(given: Any, file: "Start", understood: Any, names: list[Any]) -> dict[str, Any]:
+    """Return `Campaign`'s assumptions, descriptors and plate."""
+    from ..files.descriptors import read_descriptors, tables_in
+    from ..files.typed import control_of, read_plate_setup
+
+    levels, result = understood.levels, dict[str, Any]()
+    if given.assumptions:
+        from ..files.assumptions import read_assumptions
+
+        result["assumptions"] = read_assumptions(given.assumptions, names)
+    known = {} if given.assumptions else understood.descriptors
+    for table in file.tables:
+        known |= tables_in(table, levels)
+    result["descriptors"] = known | read_descriptors(given.descriptors or (), levels)
+    controls = [*file.controls, *(control_of(text, names) for text in given.controls or ())]
+    if given.wells or given.shared or controls:
+        result["plate"] = read_plate_setup(
+            given.wells or "96", given.shared or (), controls, names, levels
+        )
+    return result
+
+
+def _start(given: Any, file: "Start") -> None:
+    from ..files.candidates import Choices
     from ..files.results import read_runs
     from ..files.sheet import Sheet
     from ..tables import Campaign
     from ..tables.words import wanted
 
-    source = candidates or factors
-    if source is None or (candidates and factors):
-        raise ValueError("Give one of --candidates and --factors.")
-    aims = options.aims_of(target, minimize, possible, outcomes)
-    target, cells = aims.measured[aims.shown].name, None
-    choices = Choices(ignore or (), numbers or (), levels or ()).with_outcomes(aims)
-    if candidates and (on_disk or bits or stays_on_disk(candidates, choices.ignore)):
-        understood = read_pool(candidates, target, choices, bits)
-    else:
-        cells = Sheet.read(source, target, sheet, kind="factors" if factors else "candidates")
-        understood = (read_factors if factors else read_candidates)(cells, target, choices)
+    if given.budget is None:
+        raise ValueError("Give the number of runs in all with --budget.")
+    aims = options.aims_of(given.target, given.minimize, given.possible, given.outcomes)
+    target = aims.measured[aims.shown].name
+    choices = Choices(given.ignore or (), given.numbers or (), given.levels or ())
+    understood, cells = _space(given, file, target, choices.with_outcomes(aims))
     space, labels = understood.space, understood.labels
     names = [name for name in space if name not in labels] if cells else space.names
-    stated = None
-    if assumptions:
-        from ..files.assumptions import read_assumptions
-
-        stated = read_assumptions(assumptions, names)
-    known = understood.descriptors if stated is None else {}
-    known |= read_descriptors(descriptors or (), understood.levels if descriptors else {})
     with options.warnings_said(), _by_row(cells):
         campaign = Campaign(
             space,
             options.as_spelled(aims, names).outcomes,
-            budget=budget,
-            batch_size=batch_size,
-            rounds=rounds,
-            seed=seed,
-            unique=unique,
             labels=labels,
-            tolerance=tolerance,
-            assumptions=stated,
-            top_k=top_k,
-            descriptors=known,
+            rules=given.rules or (),
+            **{name: getattr(given, name) for name in _AS_GIVEN},
+            **_knowledge(given, file, understood, names),
         )
     campaign.units |= {name: unit for name, unit in understood.units.items() if unit}
-    say(f"{cells.name if cells else source.name}: {_size(campaign.loop.view)}")
+    view, state = campaign.loop.view, given.state
+    say(f"{(cells or given.candidates).name}: {_size(view, bool(given.rules))}")
     say(*(f"  {line}" for line in understood.lines), *(cells.notes if cells else ()))
     for name, kind in campaign.described.items():
         say(f"  {name} is described {_DESCRIBED[kind]}; the results decide how much that counts.")
     if cells and cells.find(target) is None:
         say(f"  {target}: the target; it is not in this file, and plates will have a column for it")
-    elif cells and not earlier and not cells.pending(target).all():
+    elif cells and not given.earlier and not cells.pending(target).all():
         say(f"The values of {target} are not used. To use them, give the file as --earlier too.")
-    if earlier:
-        results = Sheet.read(earlier, target, earlier_sheet)
+    if given.earlier:
+        results = Sheet.read(given.earlier, target, given.earlier_sheet)
         say(added(campaign, read_runs(results, campaign, {}), {}), *results.notes)
     if not aims.plain:
         say(f"Wanted: {wanted(campaign.outcomes)}.")
+    if layout := view.layout:
+        say(
+            f"A plate has room for {counted(layout.room, 'run')} and "
+            f"{counted(len(layout.controls), 'control')}, so a round fills "
+            f"{counted(-(-campaign.loop.sizes[0] // layout.room), 'plate')}."
+        )
     campaign.save(state, replace="nothing")
     say(
-        f"Created {state}: {counted(budget, 'run')} in "
+        f"Created {state}: {counted(given.budget, 'run')} in "
         f"{counted(len(campaign.loop.sizes), 'round')}.",
         f"Next: botorch-mvr ask {state} --out plate1.xlsx",
     )
+
+
+def template(out: Annotated[Path, typer.Argument(help="A .toml or .xlsx file.")]) -> None:
+    """Write a commented example of the one file that init can start from."""
+    from ..files import start
+    from ..files.writing import check_free, write_whole
+
+    check_free(out, lambda _: False, "empty")
+    write_whole(out, start.template(out.name))
+    say(f"Wrote {out}. Edit it, and then: botorch-mvr init campaign.db --from {out}")
 
 
 @contextmanager
@@ -137,13 +220,11 @@ def _by_row(cells: Any) -> Iterator[None]:
         raise
 
 
-def _size(view: Any) -> str:
-    size = view.size
-    if size == math.inf:
-        return "a continuous space."
-    copies = view.numbered - size if view.listed else 0
-    left_out = f" Left out: {counted(copies, 'repeated row')}." if copies else ""
-    return f"{counted(int(size), 'candidate')}.{left_out}"
+def _size(view: Any, ruled: bool) -> str:
+    others = view.numbered - view.size if view.listed else 0
+    both = f"{counted(others, 'row')}, repeated or against the rules"
+    left_out = f" Left out: {both if ruled else counted(others, 'repeated row')}."
+    return f"{options.size_of(view)}.{left_out * bool(others)}"
 
 
 def added(campaign: Any, runs: Any, sd: dict[str, str]) -> str:
@@ -154,15 +235,5 @@ def added(campaign: Any, runs: Any, sd: dict[str, str]) -> str:
     return (
         f"Added {counted(len(runs), 'result')}, which used no budget."
         + f" Outside the candidates, and only informing the model: {outside}." * bool(outside)
-        + new_levels(campaign, known)
+        + options.new_levels(campaign, known)
     )
-
-
-def new_levels(campaign: Any, known: dict[Any, list[Any]]) -> str:
-    """Name the first levels that were not ``known``, as they may be misspelt."""
-    new = [
-        f"{name} = {level}"
-        for name, all_ in campaign.encoding.levels.items()
-        for level in all_[len(known[name]) :]
-    ]
-    return f" New levels: {', '.join(new[:10])}." * bool(new)

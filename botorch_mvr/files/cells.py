@@ -53,6 +53,21 @@ def read_cells(
         raise ValueError(f"{path.name} cannot be read: {error}") from error
 
 
+def sheet_names(path: Path) -> list[str]:
+    """Return the titles of a workbook's sheets."""
+    try:
+        _limit(path, path.stat().st_size, MAX_BYTES, "bytes")
+        return [page.title for page in _book(path, path.read_bytes()).pages()]
+    except (OSError, *_DAMAGE) as error:
+        raise ValueError(f"{path.name} cannot be read: {error}") from error
+
+
+def _book(path: Path, data: bytes) -> workbook.Workbook:
+    book = workbook.Workbook(path.name, data)
+    _limit(path, sum(part.file_size for part in book.archive.infolist()), MAX_BYTES, "bytes")
+    return book
+
+
 def cells_in(
     path: Path, data: bytes, sheet: str | None, key: str | None, labels: Collection[str] = ()
 ) -> pd.DataFrame:
@@ -130,8 +145,7 @@ def _parquet(path: Path, data: bytes) -> pd.DataFrame:
 def _workbook(
     path: Path, data: bytes, sheet: str | None, key: str | None, labels: Collection[str]
 ) -> pd.DataFrame:
-    book, rows = workbook.Workbook(path.name, data), workbook.rows_of
-    _limit(path, sum(part.file_size for part in book.archive.infolist()), MAX_BYTES, "bytes")
+    book, rows = _book(path, data), workbook.rows_of
     pages = book.pages()
     if sheet is None:
         tops = {p: [row for row in islice(rows(p), HEADER_ROWS) if any(row)] for p in pages}

@@ -23,7 +23,7 @@ _FEWEST_JOINED = 3
 _ROWS_PER_LEVEL = 2
 
 
-def read_descriptors(given: Sequence[str], levels: Mapping[str, Sequence[Any]]) -> dict[str, Any]:
+def read_descriptors(given: Sequence[str], levels: Mapping[Any, Sequence[Any]]) -> dict[str, Any]:
     """Return `Campaign`'s descriptors for texts such as FILE, FACTOR=FILE and FACTOR=smiles."""
     spelled, result = {folded(name): name for name in levels}, dict[str, Any]()
     for text in given:

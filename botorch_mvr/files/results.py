@@ -1,7 +1,7 @@
 """Read results: a filled-in plate, runs that nobody asked for, or a fully measured table."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from ..tables import Campaign
 from ..tables.outcomes import outcomes
+from ..tables.telling import own_columns
 from .candidates import Choices, ParsedCandidates, read_candidates
-from .plates import REPEATS
 from .problems import Problems
 from .sheet import GROUPED, Sheet
 from .summaries import refuse_summaries
@@ -44,12 +44,17 @@ def read_plate(sheet: Sheet, campaign: Campaign, sd: Mapping[str, str]) -> pd.Da
         filled, values = plate[name].notna().to_numpy(), pd.concat([plate[name], ids], axis=1)
         again = ids[filled].duplicated() & ~values[filled].duplicated()
         sheet[filled].refuse("run_id", again, "which an earlier row has with a different value")
-    used = ["run_id", "candidate", REPEATS, *measured, *sd.values(), *columns, *campaign.labels]
-    sheet.note_unused(used, "these columns are not recorded")
+    used = set(map(sheet.find, [*own_columns(campaign), *sd.values()]))
+    notes = sheet.cells[[name for name in sheet.cells.columns if name not in used]]
+    sheet.note_unused(used, "these columns are kept in the history")
+    if campaign.loop.view.layout and sheet.find("well"):
+        plate["well"] = sheet.column("well")
     names = list(filter(sheet.find, ("candidate", *columns)))
     asked = campaign.candidates(campaign.loop.ledger.rows[ids.to_numpy(int)])
     conditions = {name: _conditions(sheet, campaign, asked[name]) for name in names}
-    return pd.concat([plate.assign(run_id=ids.astype(int)), pd.DataFrame(conditions)], axis=1)
+    return pd.concat(
+        [plate.assign(run_id=ids.astype(int)), pd.DataFrame(conditions), notes], axis=1
+    )
 
 
 def _conditions(sheet: Sheet, campaign: Campaign, asked: pd.Series) -> pd.Series:
@@ -95,14 +100,7 @@ def read_runs(sheet: Sheet, campaign: Campaign, sd: Mapping[str, str]) -> pd.Dat
     refuse_summaries(sheet, sheet.cells.columns, known=known)
     runs = dict(_results(sheet, campaign, sd, problems).items())
     derived = [each.name for each in campaign.outcomes if each.known and not sheet.find(each.name)]
-    for name in (name for name in encoding.columns if name not in derived):
-        with problems.noted():
-            if name in encoding.levels:
-                runs[name] = sheet.levels(name, encoding.levels[name])
-            else:
-                runs[name] = sheet.numbers(name)
-                _check_unit(sheet, campaign, name)
-    problems.refuse()
+    runs |= _factors(sheet, campaign, [n for n in encoding.columns if n not in derived], problems)
     runs |= {name: sheet.column(name) for name in filter(sheet.find, campaign.labels)}
     if sheet.find("run_id") and sheet.find("candidate"):
         own = {*enumerate(campaign.loop.ledger.rows.tolist()), *campaign.loop.ledger.moves}
@@ -121,6 +119,36 @@ def read_runs(sheet: Sheet, campaign: Campaign, sd: Mapping[str, str]) -> pd.Dat
     return campaign.with_known(pd.DataFrame(runs))
 
 
+def _factors(
+    sheet: Sheet, campaign: Campaign, names: Iterable[Any], problems: Problems
+) -> dict[Any, pd.Series]:
+    """Return the columns of some factors in the campaign's terms, or raise for all problems."""
+    columns, levels = {}, campaign.encoding.levels
+    for name in names:
+        with problems.noted():
+            if name in levels:
+                columns[name] = sheet.levels(name, levels[name])
+            else:
+                columns[name] = sheet.numbers(name)
+                _check_unit(sheet, campaign, name)
+    problems.refuse()
+    return columns
+
+
+def read_rows(sheet: Sheet, campaign: Campaign, new: Iterable[str]) -> pd.DataFrame:
+    """Return more candidates, which may have ``new`` factors."""
+    refuse_summaries(
+        sheet,
+        sheet.cells.columns,
+        known=[v for own in campaign.encoding.levels.values() for v in own],
+    )
+    columns = _factors(sheet, campaign, campaign.encoding.columns, Problems())
+    columns |= {name: sheet.column(name) for name in filter(sheet.find, campaign.labels)}
+    columns |= {name: Choices().read(sheet, name) for name in new}
+    sheet.note_unused(columns, "these columns are not used; for a new factor, give --so-far")
+    return pd.DataFrame(columns)
+
+
 def read_related(
     sheet: Sheet, campaign: Campaign, by: str | None, outcome: str | None
 ) -> pd.DataFrame:
@@ -134,16 +162,10 @@ def read_related(
     sheet = sheet[~pd.concat(map(sheet.pending, theirs.values()), axis=1).all(axis=1)]
     known = [level for levels in encoding.levels.values() for level in levels]
     refuse_summaries(sheet, sheet.cells.columns, known=[*theirs.values(), *known])
-    for name in (*theirs, *filter(sheet.find, encoding.columns), *filter(None, [by])):
+    for name in (*theirs, *filter(None, [by])):
         with problems.noted():
-            if name in theirs:
-                columns[name] = sheet.outcomes(theirs[name])
-            elif name in encoding.levels or name == by:
-                columns[name] = sheet.levels(name, encoding.levels.get(name, ()))
-            else:
-                columns[name] = sheet.numbers(name)
-                _check_unit(sheet, campaign, name)
-    problems.refuse()
+            columns[name] = sheet.outcomes(theirs[name]) if name in theirs else sheet.levels(name)
+    columns |= _factors(sheet, campaign, filter(sheet.find, encoding.columns), problems)
     if lacking := [str(name) for name in encoding.columns if name not in columns]:
         sheet.notes.append(f"{sheet.name} says nothing of {', '.join(lacking)}.")
     why = "these columns are not used; if one tells campaigns apart, name it with --by"
@@ -156,7 +178,7 @@ def already_added(campaign: Campaign, runs: pd.DataFrame) -> NDArray[np.bool_]:
     ledger, view = campaign.loop.ledger, campaign.loop.view
     rows = view.numbers(campaign.encoding.encode(runs))
     values = np.column_stack([outcomes(runs[name], runs.index)[1] for name in campaign.measured])
-    old = ledger[~ledger.asked]
+    old = ledger[ledger.own_rounds == 0]
     earlier = view.numbers(view.points(old.rows))
     left = Counter(
         zip(

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -10,6 +10,7 @@ from uuid import uuid4
 import pandas as pd
 
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
+_WIDEST = 60
 
 
 def _inert(cell: Any) -> Any:
@@ -31,8 +32,10 @@ def as_text(table: pd.DataFrame, separator: str = ",") -> str:
     )
 
 
-def as_bytes(table: pd.DataFrame, name: str) -> bytes:
-    """Return a table in the format that a file's name ends in."""
+def as_bytes(
+    table: pd.DataFrame, name: str, more: Mapping[str, pd.DataFrame] | None = None
+) -> bytes:
+    """Return a table in the format that a file's name ends in; a workbook with ``more`` sheets."""
     kind = Path(name).suffix.lower()
     if kind in (".csv", ".tsv", ".txt"):
         text = as_text(table, "," if kind == ".csv" else "\t")
@@ -40,28 +43,38 @@ def as_bytes(table: pd.DataFrame, name: str) -> bytes:
     if kind == ".parquet":
         return table.rename(columns=str).to_parquet(index=False)
     if kind == ".xlsx":
-        return _workbook(table)
+        return workbook({"plate": table, **(more or {})})
     raise ValueError(f"Cannot write {name}; its name must end in .csv, .tsv, .xlsx or .parquet.")
 
 
-def _workbook(table: pd.DataFrame) -> bytes:
+def workbook(tables: Mapping[str, pd.DataFrame]) -> bytes:
+    """Return a sheet for each table, with a frozen header and fitting widths."""
     import openpyxl
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+    from openpyxl.styles import Alignment, Font
 
     book, data = openpyxl.Workbook(), io.BytesIO()
-    page = book.worksheets[0]
-    for row in [
-        list(map(str, table.columns)),
-        *table.astype(object).where(table.notna(), None).to_numpy().tolist(),
-    ]:
-        page.append([ILLEGAL_CHARACTERS_RE.sub(" ", v) if isinstance(v, str) else v for v in row])
-    for column in page.columns:
-        for cell in column:
-            if isinstance(cell.value, str):
-                cell.data_type, cell.quotePrefix = "s", True
-        widest = max(len(str(cell.value or "")) for cell in column)
-        page.column_dimensions[column[0].column_letter].width = min(max(widest, 8), 50) + 2
-    page.title, page.freeze_panes = "plate", "A2"
+    book.remove(book.worksheets[0])
+    bold, wrapped = Font(bold=True), Alignment(wrap_text=True, vertical="top")
+    for title, table in tables.items():
+        page = book.create_sheet(title)
+        for row in [
+            list(map(str, table.columns)),
+            *table.astype(object).where(table.notna(), None).to_numpy().tolist(),
+        ]:
+            page.append(
+                [ILLEGAL_CHARACTERS_RE.sub(" ", v) if isinstance(v, str) else v for v in row]
+            )
+        for column in page.columns:
+            lines = [str(cell.value or "").split("\n") for cell in column]
+            for cell, own in zip(column, lines, strict=True):
+                if isinstance(cell.value, str):
+                    cell.data_type, cell.quotePrefix = "s", True
+                if len(own) > 1 or len(own[0]) > _WIDEST:
+                    cell.alignment = wrapped
+            widest, column[0].font = max(len(line) for own in lines for line in own), bold
+            page.column_dimensions[column[0].column_letter].width = min(max(widest, 8), _WIDEST) + 2
+        page.freeze_panes = "A2"
     book.save(data)
     return data.getvalue()
 

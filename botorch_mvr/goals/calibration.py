@@ -70,7 +70,7 @@ class Calibration:
             distinct >= FEWEST or (distinct > 1 and len(runs.rows) >= _EARLIER) or not unmeasured
         )
         enough = len(errors) >= (_CHECKED if unmeasured else 1)
-        enough |= int(np.count_nonzero(validated & ~runs.asked)) >= _EARLIER
+        enough |= int(np.count_nonzero(validated & (runs.own_rounds == 0))) >= _EARLIER
         kept = found.modelled
         tail = tail_index(Readings.merge(runs.rows[kept], found.values[kept]).mean)
         return cls(
@@ -163,7 +163,7 @@ def _well_founded(runs: RunTable, found: Findings) -> Mask:
 
     Those must differ, and most of them must still be believed.
     """
-    plates = plates_of(runs)
+    plates = runs.own_rounds
     starts = np.flatnonzero(np.diff(plates, prepend=-1))
     earlier = starts.repeat(np.diff(starts, append=len(plates)))
     new = np.zeros(len(plates), bool)

@@ -108,6 +108,10 @@ class PoolPosterior:
         """Tell which of some rows may be run and recommended."""
         return self._at(rows, "open") > 0
 
+    def chance(self, rows: Rows) -> Floats:
+        """Return the chance that a run at each of some rows gives a value."""
+        return self._at(rows, "chance")
+
     def _at(self, rows: Rows, name: str) -> Floats:
         places = [np.flatnonzero((rows >= s.start) & (rows < s.stop)) for s in self.spans]
         own = [rows[place] - span.start for place, span in zip(places, self.spans, strict=True)]

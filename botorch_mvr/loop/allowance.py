@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class Allowance:
         exact = len(noise) > 0 and (noise == 0).all() and self.setup.assumptions is None
         return self.setup.unique or bool(exact)
 
-    def weights(self, fixed: Mapping[int, float]) -> Floats:
+    def weights(self, fixed: Mapping[int, Any]) -> Floats:
         """Return a factor on each row's weight: 0 if it is barred, small if it only ever failed."""
         runs = self.runs
         allowed: Floats = (self.space.open & self.space.matching(fixed)).astype(float)
@@ -51,10 +52,10 @@ class Allowance:
             exact = (runs.noise == 0) & ~np.isnan(runs.values)
             allowed[runs.rows[exact.reshape(-1, runs.outcomes).all(1)]] = 0
         if self.unique:
-            allowed[runs.rows] = 0
+            allowed[runs.rows[~runs.cancelled]] = 0
         return allowed
 
-    def fitting(self, size: int, fixed: Mapping[int, float]) -> int:
+    def fitting(self, size: int, fixed: Mapping[int, Any]) -> int:
         """Return how many of ``size`` runs the candidates with ``fixed`` values have room for."""
         if self.space.region is not None:
             return size

@@ -30,6 +30,8 @@ from ..runs.plausibility import Mask
 from ..runs.related import Related
 from ..runs.table import RunTable
 from ..space.index import CandidateIndex
+from ..space.region import Region
+from ..space.scales import Scales
 
 _SAMPLE = 4096
 _CONTENDERS = 64
@@ -45,9 +47,10 @@ class Scene:
     """The numbered points and a sample of any region, which of them are open, and a modeller."""
 
     space: CandidateIndex
-    fixed: Mapping[int, float]
+    region: Region | None
     X: Source
     is_open: Mask
+    scales: Scales
     modeller: Modeller
     rng: np.random.Generator
 
@@ -59,16 +62,28 @@ class Scene:
         seed: int,
         least: int,
         fixed: Mapping[int, float],
+        within: Mapping[int, Floats] | None = None,
     ) -> "Scene":
-        """Return the scene with some columns ``fixed``, and at ``least`` so many points."""
+        """Return the scene with some columns ``fixed``, and at ``least`` so many points.
+
+        ``within`` also confines the new points, but closes none that has a number.
+        """
         X, typical, rng = space.X, space.pool, np.random.default_rng([space.seed, seed])
-        if (region := space.region) is not None:
-            typical = InMemory(region.fixing(fixed).sample(max(_SAMPLE, least), rng))
-            X = X.plus(unseen(typical[:], X[:]))
+        region, size = None, max(_SAMPLE, least)
+        if space.region is not None:
+            region, sample = (
+                space.searched({**(within or {}), **fixed}),
+                space.region.sample(size, rng),
+            )
+            typical = InMemory(sample)
+            X = X.plus(unseen(sample if region is space.region else region.sample(size, rng), X[:]))
         is_open = space.open & space.matching(fixed)
         is_open = np.pad(is_open, (0, len(X) - len(is_open)), constant_values=True)
-        finite = region is None or region.size < math.inf
-        return cls(space, fixed, X, is_open, Modeller(model, space.scales(typical, X), finite), rng)
+        finite, scales = (
+            space.region is None or space.region.size < math.inf,
+            space.scales(typical, X),
+        )
+        return cls(space, region, X, is_open, scales, Modeller(model, scales, finite), rng)
 
     @cached_property
     def features(self) -> Matrix:
@@ -93,13 +108,14 @@ class Scene:
 
     def evolved(self, chunk: Any, chunk_of: Any, parents: Any) -> tuple[Source, Any]:
         """Search the region from these points; ``chunk_of`` takes new points and their features."""
-        assert self.space.region is not None
+        assert self.region is not None
 
         def chunk_at(X: Floats, first: int) -> Any:
             return chunk_of(X, self.modeller.features(X, first + np.arange(len(X))))
 
-        region = self.space.region.fixing(self.fixed)
-        points, chunk = evolve_candidates(region, self.X[:], chunk, chunk_at, parents, self.rng)
+        points, chunk = evolve_candidates(
+            self.region, self.X[:], chunk, chunk_at, parents, self.rng
+        )
         return InMemory(points), chunk
 
     def locate(self, points: Floats) -> tuple[Tensor, Rows]:
@@ -164,14 +180,18 @@ class Analyst:
         self._space, self._aims, self._model, self._single_round = space, aims, model, single_round
         self._fits: dict[int, tuple[object, tuple[Surrogate, Findings]]] = {}
 
-    def _scene(self, runs: RunTable, fixed: Mapping[int, float]) -> Scene:
-        return Scene.of(self._space, self._model, len(runs.back), len(runs.rows), fixed)
+    def _scene(self, runs: RunTable, fixed: Mapping[int, float], within: Any = None) -> Scene:
+        return Scene.of(self._space, self._model, len(runs.back), len(runs.rows), fixed, within)
 
     def _fit(self, runs: RunTable, j: int, scene: Scene, at: Matrix) -> tuple[Surrogate, Findings]:
         """Return an outcome's last fit if nothing that it depends on has changed."""
         one = runs.outcome(j)
-        results = np.stack([one.rows, one.told, one.values, one.noise, one.censoring])
-        key = results.tobytes(), len(runs.back), len(self._space.X), dict(scene.fixed)
+        results = np.stack([one.rows, one.values, one.noise, one.censoring])[:, one.measured]
+        key = (
+            results.tobytes(),
+            one.measured.tobytes(),
+            np.stack([*vars(scene.scales).values()]).tobytes(),
+        )
         if j not in self._fits or self._fits[j][0] != key:
             self._fits[j] = key, scene.modeller.fit(at, one[one.measured], self._aims.measured[j])
         return self._fits[j][1]
@@ -214,9 +234,13 @@ class Analyst:
         )
         return _Fitted(surrogate, feasibility, evidence, calibration, average, bool(worked.all()))
 
-    def analyse(self, runs: RunTable, fixed: Mapping[int, float]) -> Assessment | TradeOffs:
+    def analyse(
+        self, runs: RunTable, fixed: Mapping[int, float], within: Mapping[int, Floats] | None = None
+    ) -> Assessment | TradeOffs:
         """Return the verdict on all runs; in a region, among points with ``fixed`` columns."""
-        return (self._one if self._aims.plain else self._several)(runs, self._scene(runs, fixed))
+        return (self._one if self._aims.plain else self._several)(
+            runs, self._scene(runs, fixed, within)
+        )
 
     def _one(self, runs: RunTable, scene: Scene) -> Assessment:
         fitted, X, at, region = (

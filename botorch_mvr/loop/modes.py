@@ -1,8 +1,8 @@
 """What the loop asks of its two modes. Rows are those of the space; larger is better."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,6 +83,8 @@ class Request:
         later: The number of rounds planned after this one.
         fixed: The value that each of some columns must have.
         report: Called with the size of each block of picks.
+        within: The values that each shared factor may take. Unlike ``fixed``, they leave the level
+            and the front as they are.
     """
 
     q: int
@@ -91,6 +93,7 @@ class Request:
     later: int
     fixed: Mapping[int, float]
     report: Callable[[int], object]
+    within: Mapping[int, Floats] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -101,27 +104,57 @@ class Proposal:
         rows: Their candidates, in a listed space.
         points: In a region, their points, which have no rows until they are asked for.
         forecasts: What is expected of each, if anything.
+        places: With plates, an ``n x 2`` plate and well for each.
     """
 
     rows: Rows
     points: Floats | None
     forecasts: Floats | None
+    places: Rows | None = None
 
     @classmethod
     def without_forecasts(cls, rows: Rows, points: Floats | None = None) -> "Proposal":
         """Return runs of which nothing is expected."""
         return cls(rows, points, None)
 
+    @classmethod
+    def of_controls(cls, points: Floats) -> "Proposal":
+        """Return controls, whose rows are -1."""
+        return cls(np.full(len(points), -1), points, None)
+
+    @classmethod
+    def joined(cls, parts: list["Proposal"]) -> "Proposal":
+        """Return all of these runs. Where only some have forecasts, the others get NaN."""
+
+        def column(name: str) -> Any:
+            each = [getattr(part, name) for part in parts]
+            if (like := next((array for array in each if array is not None), None)) is None:
+                return None
+            blanks = (np.full((len(part), *like.shape[1:]), np.nan) for part in parts)
+            return np.concatenate(
+                [b if a is None else a for a, b in zip(each, blanks, strict=True)]
+            )
+
+        parts = list(filter(None, parts))
+        return cls(*map(column, vars(parts[0]))) if parts else cls(np.empty(0, np.intp), None, None)
+
+    @property
+    def asked(self) -> NDArray[np.bool_]:
+        """Which runs are no controls."""
+        return self.rows >= 0
+
+    def placed(self, plates: Rows, wells: Rows) -> "Proposal":
+        """Return the runs in these wells."""
+        return replace(self, places=np.column_stack([plates, wells]))
+
     def __len__(self) -> int:
         """Return the number of runs."""
         return len(self.rows)
 
-    def __getitem__(self, runs: slice) -> "Proposal":
+    def __getitem__(self, runs: Any) -> "Proposal":
         """Return some of the runs."""
-        points = None if self.points is None else self.points[runs]
-        return Proposal(
-            self.rows[runs], points, None if self.forecasts is None else self.forecasts[runs]
-        )
+        parts: list[Any] = [part if part is None else part[runs] for part in vars(self).values()]
+        return Proposal(*parts)
 
 
 class Mode(Protocol):

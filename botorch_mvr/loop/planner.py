@@ -1,14 +1,14 @@
 """The default planner: fit, predict, score and select. No candidate is dropped for good."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..goals import repeats
+from ..goals import repeats, sharing
 from ..goals.assessment import Assessment
 from ..goals.optimum import Level, beta_for, gap
 from ..goals.several import rule
@@ -36,6 +36,8 @@ EXACT_BATCH = 2048
 """Larger batches are selected at fixed rank."""
 
 _FIRST_ROUND_CHOICE = 4  # Candidates drawn for each run of a first round.
+_SHARED_AMONG = 2**18  # The most candidates that the choice of shared values looks at.
+_NONE = np.empty(0, np.intp)
 _GUIDED = 0.75  # The share of a first round that related campaigns choose.
 _GUIDED_GAP = 1.0  # How far above their best the level is, in standard deviations.
 _SCATTERED_BETA = 0.5  # Among scattered hits, exploring would only push runs outwards.
@@ -90,8 +92,8 @@ class Planner:
         """Return the next runs, with their forecasts; without a verdict, a space-filling design."""
         if not isinstance(verdict, Assessment | TradeOffs):
             return self._design(runs, request)
-        if request.fixed:
-            verdict = self._analyst.analyse(runs, request.fixed)
+        if request.fixed or (self._space.region and (request.within or self._renumbered(verdict))):
+            verdict = self._analyst.analyse(runs, request.fixed, request.within)
         models = [verdict] if isinstance(verdict, Assessment) else list(verdict.models.values())
         if all(model.evidence.blank for model in models):
             return self._design(runs, request)
@@ -110,6 +112,61 @@ class Planner:
             new = self._guided(runs, verdict, _without_futile(request, verdict, pending, picks))
             picks = repeats.linked(np.append(picks, new), links, verdict.evidence)
         return replace(self._proposal(verdict.X, picks), forecasts=_forecasts(verdict, picks))
+
+    def _renumbered(self, verdict: Assessment | TradeOffs) -> bool:
+        """Tell whether points got numbers after a verdict, whose own then took those rows."""
+        known = self._space.X[:]
+        return not np.array_equal(verdict.X[: len(known)], known)
+
+    @torch.no_grad()
+    def share(
+        self, runs: RunTable, verdict: Verdict | None, request: Request, limits: Mapping[int, int]
+    ) -> dict[int, Floats]:
+        """Return the values of some columns, so many of each, for the plate of a request."""
+        columns, most, space = list(limits), list(limits.values()), self._space
+        if (
+            isinstance(verdict, Assessment | TradeOffs)
+            and space.region
+            and self._renumbered(verdict)
+        ):
+            verdict = self._analyst.analyse(runs, {})
+        if isinstance(verdict, Assessment | TradeOffs):
+            allowed = _without_futile(request, verdict, runs.rows[runs.pending], _NONE).allowed
+            X, weights = (
+                verdict.X,
+                np.pad(allowed, (0, len(verdict.X) - len(allowed)), constant_values=1),
+            )
+        else:
+            scene = Scene.of(space, self._model, 0, 0, {})
+            X, weights = scene.X, _open_weights(scene, request)
+            promise = self._promise(scene, weights)
+            weights = weights if promise is None else promise**2
+        rows = np.flatnonzero(weights)
+        rng = np.random.default_rng([space.seed, len(runs.rows)])
+        rows = (
+            np.sort(rng.choice(rows, _SHARED_AMONG, replace=False))
+            if len(rows) > _SHARED_AMONG
+            else rows
+        )
+        values = np.concatenate(
+            [X[rows[part]][:, columns] for part in chunks(len(rows), X.shape[1])]
+        ).astype(float)
+        values = sharing.binned(values) if space.region else values
+        if isinstance(verdict, Assessment | TradeOffs):
+            pending = space.X[runs.rows[runs.pending]].astype(float)
+            groups = sharing.most_promising(
+                verdict, rows, values, pending, most, request.q, request.later
+            )
+        else:
+            used, unordered = (
+                space.X[runs.rows[runs.asked]][:, columns],
+                np.isin(columns, self._model.cat_dims),
+            )
+            noise = 1 + 1e-6 * rng.random(len(rows))  # Among equals, not always the first level.
+            groups = sharing.spread_out(
+                values, weights[rows] * noise, used, most, unordered.tolist()
+            )
+        return {column: np.unique(own) for column, own in zip(columns, groups.T, strict=True)}
 
     def _guided(self, runs: RunTable, verdict: Assessment | TradeOffs, request: Request) -> Rows:
         """Return the picks of the rule."""
@@ -149,9 +206,10 @@ class Planner:
     def _design(self, runs: RunTable, request: Request) -> Proposal:
         """Return runs that spread out, beside all that were asked for."""
         earlier, space = runs.rows[runs.asked], self._space
-        scene = Scene.of(space, self._model, 0, 2 * (request.q + len(earlier)), request.fixed)
-        X, weights, prior = scene.X, scene.is_open.astype(float), scene.modeller.prior
-        weights[: len(request.allowed)] *= request.allowed
+        scene = Scene.of(
+            space, self._model, 0, 2 * (request.q + len(earlier)), request.fixed, request.within
+        )
+        X, weights, prior = scene.X, _open_weights(scene, request), scene.modeller.prior
         at = Streamed(X, scene.modeller.features)
 
         def spread(points: Matrix, weights: Floats, q: int, after: Rows) -> Rows:
@@ -199,6 +257,12 @@ class Planner:
 
     def _proposal(self, X: Source, picks: Rows) -> Proposal:
         return Proposal.without_forecasts(picks, X[picks] if self._space.region else None)
+
+
+def _open_weights(scene: Scene, request: Request) -> Floats:
+    weights = scene.is_open.astype(float)
+    weights[: len(request.allowed)] *= request.allowed
+    return weights
 
 
 def _forecasts(verdict: Assessment | TradeOffs, picks: Rows) -> Floats:

@@ -14,7 +14,7 @@ import numpy as np
 
 from .. import checks
 from ..numerics.picks import Floats, Rows
-from ..pools import Pool
+from ..pools import Pool, as_source
 from ..progress import progress
 from ..runs.outcome import Aims, Outcome
 from ..runs.related import Related
@@ -24,11 +24,14 @@ from ..space.descriptors import Descriptors
 from ..space.factors import Range
 from ..space.index import OUTSIDE
 from ..space.polytope import Constraint
-from . import suspects
+from ..space.rules import Rule
+from . import changes, suspects
 from .allowance import Allowance
 from .answers import Answers, tensor
 from .knowledge import Knowledge
+from .layout import Layout
 from .modes import Mode, Proposal, Request, Verdict
+from .plating import Plater, Within
 from .results import Batch, Best, Outlook, Passing, Prediction, Standing
 from .running import Saver, run_to_the_end
 from .schedule import extended
@@ -43,6 +46,7 @@ if TYPE_CHECKING:
     from torch.types import Device
 
     from ..bounds import Assumptions
+    from ..goals.outlook import Prospect
     from .planner import Planner
 
 _DESIGNED = 12  # With fewer results, the rest of the first round still fills the space.
@@ -60,6 +64,7 @@ class SBPE:
 
     Attributes:
         errors: What the objective raised in `run`, by run id.
+        vacated: The cancelled runs whose places the next `ask` fills.
     """
 
     def __init__(
@@ -85,6 +90,8 @@ class SBPE:
         model: Callable[..., Model] | None = None,
         target: Outcome | Sequence[Outcome] | None = None,
         descriptors: Mapping[int, Any] | None = None,
+        rules: Sequence[str | Rule] = (),
+        layout: Layout | None = None,
     ) -> None:
         """Set up a campaign on one of ``choices``, ``bounds`` and ``factors``.
 
@@ -117,7 +124,17 @@ class SBPE:
                 for each that is not ``known``, and ``model`` is called for each.
             descriptors: For some of ``cat_dims``, whose codes are 0, 1, ..., a matrix with a row
                 of any numbers for each code. The results decide how much they count.
+            rules: Conditions that every run meets, over the columns x0, x1, ..., as in
+                ``"nonzero(x0, x1, x2) <= 2"``.
+            layout: The plate, as `Campaign` sets it up.
         """
+        columns = 0
+        if rules:
+            columns = len(factors or ()) or (
+                checks.matrix("bounds", bounds).shape[1]
+                if choices is None
+                else as_source(choices).shape[1]
+            )
         self.setup = Setup(
             None if bounds is None else checks.matrix("bounds", bounds).astype(float),
             deepcopy(factors),
@@ -137,9 +154,15 @@ class SBPE:
             device or getattr(bounds if choices is None else choices, "device", "cpu"),
             model,
             None if target is None else Aims.of(target, minimize).outcomes,
+            [
+                changes.as_rule(rule, columns)
+                for rule in ([rules] if isinstance(rules, str) else rules)
+            ],
+            layout,
         )
         self.space, self.sizes = self.setup.space(choices), self.setup.sizes()
         self.past: list[Standing] = []
+        self.vacated: list[int] = []
         self.errors: dict[int, BaseException] = {}
         # In the modes' terms: rows of the space, and larger is better.
         self._runs = RunTable.empty(len(self.setup.signs))
@@ -231,8 +254,10 @@ class SBPE:
     def outstanding(self, fixed: Mapping[int, float] | None = None) -> Rows:
         """Do as `ask`, but return only the ids. A new round has some columns ``fixed``."""
         if not len(self._runs.pending) and not self.done:
-            self.issue(self._propose(self._runs, self.next_size(), fixed or {}))
-        return self._runs.pending
+            self.issue(self._planned(self._runs, self.next_size(), fixed or {}))
+        elif self.vacated:
+            self.issue(self.plan(min(len(self.vacated), self._allowance().rooms[0]), fixed))
+        return self._runs.outstanding
 
     def plan(self, n: int, fixed: Mapping[int, float] | None = None) -> Proposal:
         """Return up to n runs that `issue` can ask for next. This changes nothing."""
@@ -241,19 +266,28 @@ class SBPE:
             raise ValueError("With assumptions the proof needs whole rounds; call ask() without n.")
         if not (size := min(n, self.runs_left())):
             return Proposal.without_forecasts(np.empty(0, np.intp))
-        return self._propose(self._runs, self._allowance().fitting(size, fixed or {}), fixed or {})
+        return self._planned(self._runs, self._allowance().fitting(size, fixed or {}), fixed or {})
 
     def issue(self, proposal: Proposal) -> Rows:
         """Ask for planned runs, and return their ids. They fill the rounds in turn."""
         runs, rooms = self._runs, self._allowance().rooms
-        rounds = runs.round + np.cumsum(rooms).searchsorted(np.arange(len(proposal)), "right")
+        asked, places = proposal.asked, proposal.places
+        spent = (asked.cumsum() - 1).clip(0)
+        rounds = runs.round + np.cumsum(rooms).searchsorted(spent, "right")
         if rounds.max(initial=0) > runs.round:
             self.past = self.standings()
-            if len(proposal) == rooms[1] and proposal.forecasts is not None:
-                chance = self._verdict().prospect(proposal.rows, proposal.points).chance(0.0)
+            if asked.sum() == rooms[1] and proposal.forecasts is not None:
+                chance = self._prospect(proposal).chance(0.0)
                 self.past[-1] = replace(self.past[-1], chance=chance)
-        self._runs = runs.appended(self._rows_of(proposal), rounds, True, proposal.forecasts)
+        rows, self.vacated = self._rows_of(proposal), self.vacated[asked.sum() :]
+        self._runs = runs.appended(
+            rows, rounds, asked, proposal.forecasts, (0, 0) if places is None else places.T
+        )
         return np.arange(len(runs.rows), len(self._runs.rows))
+
+    def _prospect(self, planned: Proposal) -> Prospect:
+        planned = planned[planned.asked]
+        return self._verdict().prospect(planned.rows, planned.points if self.space.region else None)
 
     def next_size(self) -> int:
         """Return the number of runs that `ask` would open next."""
@@ -276,6 +310,41 @@ class SBPE:
             forecasts=np.nan if new.forecasts is None else new.forecasts,
         )
 
+    def _planned(self, runs: RunTable, q: int, fixed: Mapping[int, float]) -> Proposal:
+        """Return q runs, on plates if there are such."""
+        if (layout := self.setup.layout) is None:
+            return self._propose(runs, q, fixed)
+        verdict, number = self._guide(runs), self._allowance(runs).next_round
+        later, planner = max(len(self.sizes) - number, 0), cast("Planner", self._mode)
+
+        def request(runs: RunTable, q: int, within: Within) -> Request:
+            allowance = self._allowance(runs)
+            q, allowed = allowance.fitting(q, within), allowance.weights(within)
+            return Request(q, allowed, allowance.unique, later, {}, int, within)
+
+        def propose(runs: RunTable, q: int, within: Within) -> Proposal:
+            wanted = request(runs, q, within)
+            if not wanted.q or not self.space.has_any(within):
+                return Proposal.joined([])
+            return planner.propose(runs, verdict, wanted)
+
+        def share(runs: RunTable, q: int, given: Within) -> Within:
+            if not (wanted := request(runs, q, {})).q:
+                return {}
+            limits = {column: most - len(given[column]) for column, most in layout.shared}
+            chosen = planner.share(runs, verdict, wanted, limits)
+            return {column: np.union1d(own, given[column]) for column, own in chosen.items()}
+
+        return Plater(layout, self.space, propose, share).planned(
+            runs, q, np.array(self.vacated, np.intp)
+        )
+
+    def _guide(self, runs: RunTable) -> Verdict | None:
+        """Return the verdict to choose by; none while the first round still fills the space."""
+        first = self._allowance(runs).next_round == 1
+        designing = first and runs.asked.any() and len(runs.measured) < _DESIGNED
+        return self._verdict() if self.informed and not designing else None
+
     def _propose(self, runs: RunTable, q: int, fixed: Mapping[int, float]) -> Proposal:
         if fixed and self.setup.assumptions is not None:
             raise ValueError(
@@ -285,13 +354,11 @@ class SBPE:
         allowed, unique, number = allowance.weights(fixed), allowance.unique, allowance.next_round
         if allowance.fitting(q, fixed) < max(q, 1):
             raise ValueError("Too few candidates have the fixed values.")
-        designing = number == 1 and runs.asked.any() and len(runs.measured) < _DESIGNED
         with progress(f"round {number}", q) as bar:
-            verdict = self._verdict() if self.informed and not designing else None
             request = Request(
                 q, allowed, unique, max(len(self.sizes) - number, 0), fixed, bar.update
             )
-            proposal = self._mode.propose(runs, verdict, request)
+            proposal = self._mode.propose(runs, self._guide(runs), request)
         if not len(proposal):
             raise ValueError("No point was found that has not been run, and none may be repeated.")
         return proposal
@@ -299,8 +366,12 @@ class SBPE:
     def _rows_of(self, proposal: Proposal) -> Rows:
         if proposal.points is None:
             return proposal.rows
-        self._latest = None  # The region has more numbered points now.
-        return self.space.enter(proposal.points)
+        rows, known = proposal.rows.copy(), len(self.space.X)
+        new = ~proposal.asked | (self.space.region is not None)
+        rows[new] = self.space.enter(proposal.points[new]) if new.any() else rows[new]
+        if self.space.region or len(self.space.X) > known:
+            self._latest = None  # There are more numbered points now.
+        return rows
 
     def tell(self, ids: Any, Y: Any, Yvar: Any = None, *, correct: bool = False) -> None:
         """Record results: any part of the outstanding runs, in any order. All are taken, or none.
@@ -380,19 +451,31 @@ class SBPE:
             return {}
         return cast("Planner", self._mode).weights(self._runs, outcome)
 
-    def exclude(self, index: Any) -> None:
-        """Never propose or recommend these candidates again. Their results stay in use."""
-        numbers, space = checks.positions("index", index), self.space
-        unknown = numbers[~checks.in_range(numbers, len(space.X))]
-        if len(unknown):
-            raise ValueError(
-                f"There is no candidate {unknown[0]:.15g}; numbers are below {len(space.X)}."
-            )
-        rows = np.unique(space.place[numbers.astype(np.intp)])
-        rows = rows[space.open[rows]]
-        if space.region is None and len(rows) == space.open.sum():
-            raise ValueError("That would exclude every candidate.")
-        space.closed[rows], self._latest = self._runs.round, None
+    def exclude(self, index: Any = (), *, where: str | Rule | None = None) -> Rows:
+        """Propose and recommend no more these candidates, or any that meets a rule.
+
+        Their results stay in use. Returns the ids of the pending runs that this touches.
+        """
+        runs, self._latest = self._runs, None
+        changes.exclude(self.space, index, where, runs.round, self.view.proved)
+        return runs.pending[~self.space.open[runs.rows[runs.pending]]]
+
+    def include(self, index: Any = (), *, where: str | Rule | None = None) -> None:
+        """Undo an `exclude` with the same arguments."""
+        self._refuse_if_proved("An exclusion cannot be undone")
+        changes.include(self.space, index, where)
+        self._latest = None
+
+    def cancel(self, ids: Any) -> None:
+        """Call off runs that were never made: the budget comes back, and `ask` fills in."""
+        self._refuse_if_proved("A run cannot be cancelled")
+        runs, ids = self._runs, np.unique(self._runs.known_ids(ids))
+        self._runs, self.sizes = changes.cancelled(runs, self.sizes, ids)
+        self.vacated, self._latest = [*self.vacated, *ids[runs.asked[ids]].tolist()], None
+
+    def _refuse_if_proved(self, what: str) -> None:
+        if self.view.proved:
+            raise ValueError(f"{what} under assumptions, as the proof rests on whole rounds.")
 
     def as_campaign(self, copies: Rows) -> None:
         """Set a new loop up for a lab: round numbers in a region, and no ``copies`` of a row."""
@@ -457,18 +540,19 @@ class SBPE:
 
     def outlook(self, by: float = 0.0) -> Outlook:
         """Return what one more round would bring; after the end, one as large as the largest."""
+        self._verdict()
         if not 0 <= by < np.inf:
             raise ValueError(f"by must be finite and not negative, but is {by}.")
-        runs, verdict = self._runs, self._verdict()
+        runs = self._runs
         planned = Proposal.without_forecasts(runs.rows[runs.pending])
         if not len(planned) and not self.view.proved:
             allowance = self._allowance()
             size = allowance.fitting(next(filter(None, allowance.rooms), max(self.sizes)), {})
             if not size:
                 return Outlook(0.0, 0.0, by, 0)
-            planned = self._propose(runs, size, {})
-        prospect = verdict.prospect(planned.rows, planned.points)
-        return Outlook(prospect.chance(by), prospect.gain, by, len(planned))
+            planned = self._planned(runs, size, {})
+        prospect = self._prospect(planned)
+        return Outlook(prospect.chance(by), prospect.gain, by, int(planned.asked.sum()))
 
     def suspects(self, ids: Any = None) -> list[Suspect]:
         """Return the readings that look wrong.

@@ -17,11 +17,13 @@ from ..pools.sources import InMemory, Source
 from ..runs.censoring import Codes
 from ..runs.outcome import Aims, Outcome
 from ..space.factors import Factor, Levels, Range
-from ..space.index import CandidateIndex
+from ..space.index import OUTSIDE, CandidateIndex
 from ..space.polytope import Constraint
-from ..space.region import Region
+from ..space.region import LISTED_COMBINATIONS, Region
+from ..space.rules import Rule, to_blame
 from .kernel_specs import Stored, built
 from .knowledge import Knowledge
+from .layout import Layout
 from .modes import Mode
 from .schedule import even_rounds, growing_rounds
 
@@ -33,8 +35,6 @@ if TYPE_CHECKING:
 MAX_CANDIDATES = 2**28
 MAX_BUDGET = 10**7
 _PROBE = 4096
-LISTED_COMBINATIONS = 2**17
-"""Factors with at most this many combinations become a pool."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,8 @@ class Setup:
     device: Any
     model: Callable[..., Any] | None = None
     outcomes: tuple[Outcome, ...] | None = None
+    rules: Sequence[Rule] = ()
+    layout: Layout | None = None
 
     def space(self, choices: Any) -> CandidateIndex:
         """Check the settings, and return the candidates."""
@@ -83,6 +85,12 @@ class Setup:
         checks.columns("cat_dims", self.cat_dims, choices.shape[1])
         self._check_aims(choices.shape[1])
         space = CandidateIndex(choices, region, self.seed, self._factors())
+        if self.rules and region is None:
+            if not (kept := space.meeting(self.rules)).any():
+                raise to_blame(self.rules, lambda rules: bool(space.meeting(rules).any()))
+            space.closed[~kept] = OUTSIDE
+        if self.layout and self.assumptions is not None:
+            raise ValueError("With assumptions the proof fixes the design, so it takes no plate.")
         self.check_budget(self.budget, space)
         self._check_kernel(space)
         return space
@@ -211,7 +219,7 @@ class Setup:
                 raise ValueError(
                     "bounds must be 2 x d, with the lower ends first and the upper ends second."
                 )
-            if self.assumptions is not None and not any(constraints):
+            if self.assumptions is not None and not any(constraints) and not self.rules:
                 return InMemory(self._grid()[0]), None
             factors = [Range(*ends) for ends in bounds.T.tolist()]
         if not factors:
@@ -220,7 +228,7 @@ class Setup:
             factors[c].count == math.inf for c in self.cat_dims if -len(factors) <= c < len(factors)
         ):
             raise ValueError("A column in cat_dims needs levels; give them in factors.")
-        region = Region(factors, self.cat_dims, *constraints)
+        region = Region(factors, self.cat_dims, *constraints, self.rules)
         if (listed := region.listed(LISTED_COMBINATIONS)) is not None:
             return InMemory(listed), None
         if self.assumptions is not None:
@@ -228,6 +236,6 @@ class Setup:
                 "With assumptions the space must be a pool, a box without constraints, or at most "
                 f"{LISTED_COMBINATIONS:,} combinations of levels."
             )
-        if any(constraints):
+        if any(constraints) or self.rules:
             region.sample(_PROBE, np.random.default_rng(0))  # Raises if they cannot be met.
         return InMemory(np.empty((0, len(factors)))), region

@@ -22,11 +22,12 @@ class View:
         listed: Whether every candidate has a number; if not, points get theirs as they come up.
         aims: The outcomes.
         pool: The listed candidates, as they were given.
+        layout: The plate, if there is one.
     """
 
     def __init__(self, space: CandidateIndex, setup: "Setup") -> None:
         self._space, self.listed = space, space.region is None
-        self.pool, self.aims = space.pool, setup.aims
+        self.pool, self.aims, self.layout = space.pool, setup.aims, setup.layout
         self.minimize, self.proved = self.aims.lead.sign < 0, setup.assumptions is not None
 
     @property
@@ -48,7 +49,7 @@ class View:
         """Return at most about so many candidates, spread evenly over the space."""
         space = self._space
         if space.region:
-            return space.region.sample(size, np.random.default_rng(0))
+            return space.searched({}).sample(size, np.random.default_rng(0))
         rows = space.pool.sample(size)
         return space.X[rows[space.open[rows]] if space.open[rows].any() else rows].astype(float)
 
@@ -71,6 +72,11 @@ class View:
         """Return the number of the first candidate that is each point but for rounding, or -1."""
         rows = self._space.find(self._space.snapped(points))
         return np.where(rows < 0, -1, self._space.order[rows]) if self.numbered else rows
+
+    @property
+    def exclusions(self) -> list[str]:
+        """The rules by which candidates are excluded."""
+        return [rule.text for rule in self._space.exclusions]
 
     def is_outside(self, numbers: Rows) -> NDArray[np.bool_]:
         """Tell which of these only inform the model."""

@@ -77,8 +77,8 @@ def scattered(runs: RunTable) -> bool:
 
 
 def plates_of(runs: RunTable) -> Rows:
-    """Return each run's round; runs that were not asked for are plate 0."""
-    return runs.rounds * runs.asked
+    """Return each run's plate, or without plates its round; added runs are plate 0."""
+    return runs.plates if runs.plates.any() else runs.own_rounds
 
 
 def on_another_scale(runs: RunTable) -> Mask:

@@ -16,6 +16,7 @@ from .forecasts import WIDTH, negated
 from .results import Results
 
 _OF_OUTCOMES = ("told", "values", "noise", "forecasts", "censoring")
+_LATER = ("censoring", "plates", "wells", "cancelled")  # What format 1 lacks.
 
 
 class ConflictingResultError(ValueError):
@@ -45,6 +46,9 @@ class RunTable:
         noise: The variance of its noise if that was told, or else NaN.
         forecasts: What the model expected when it asked, as in `forecasts`; or NaN.
         censoring: Whether the value is only a limit, as in `censoring`.
+        plates: Its plate, from 1, and ``wells`` its well; 0 without plates. A run on a plate that
+            was not asked for is a control.
+        cancelled: Whether it was called off. It then counts as skipped, and as not asked for.
         corrections: The run id and the former value of each result that was replaced; with several
             outcomes, also the outcome's place.
         moves: The run id and the former candidate of each run that was made elsewhere.
@@ -59,6 +63,9 @@ class RunTable:
     noise: Floats = _empty(float)
     forecasts: Floats = _empty(float, WIDTH)
     censoring: Codes = _empty(np.int8)
+    plates: Rows = _empty(np.intp)
+    wells: Rows = _empty(np.intp)
+    cancelled: NDArray[np.bool_] = _empty(bool)
     corrections: tuple[tuple[Any, ...], ...] = ()
     moves: tuple[tuple[int, int], ...] = ()
 
@@ -87,8 +94,24 @@ class RunTable:
 
     @property
     def pending(self) -> Rows:
-        """The ids of the runs that are still awaited."""
-        return np.flatnonzero(~self.told.reshape(-1, self.outcomes).any(1) & ~self.skipped)
+        """The ids of the runs that are still awaited. A control holds nothing up."""
+        return np.setdiff1d(np.flatnonzero(self.asked & ~self.skipped), self.back, True)
+
+    @property
+    def controls(self) -> NDArray[np.bool_]:
+        """Which runs are controls."""
+        return np.asarray((self.plates > 0) & ~self.asked & ~self.cancelled)
+
+    @property
+    def outstanding(self) -> Rows:
+        """The ids of the pending runs, and of the controls on their plates that are not back."""
+        beside = self.controls & np.isin(self.plates, self.plates[self.pending])
+        return np.union1d(self.pending, np.setdiff1d(np.flatnonzero(beside), self.back))
+
+    @property
+    def own_rounds(self) -> Rows:
+        """Each run's round, or 0 if it was added."""
+        return np.asarray(self.rounds * (self.asked | self.cancelled | (self.plates > 0)))
 
     @property
     def measured(self) -> Rows:
@@ -130,6 +153,12 @@ class RunTable:
         )
         return replace(self, corrections=(*self.corrections, *new), **parts)
 
+    def with_outcome(self) -> "RunTable":
+        """Return the table with one more outcome, of which nothing is told."""
+        blank = RunTable().appended(self.rows, self.rounds, self.asked)
+        table = replace(self, corrections=() if self.outcomes == 1 else self.corrections)
+        return table._with([*map(self.outcome, range(self.outcomes)), blank])
+
     @classmethod
     def empty(cls, outcomes: int) -> "RunTable":
         """Return the table without runs."""
@@ -147,7 +176,7 @@ class RunTable:
     @classmethod
     def from_lists(cls, lists: Mapping[str, Any], outcomes: int = 1) -> "RunTable":
         """Invert `as_lists`; None is NaN, and the results may be flat."""
-        lists = {"censoring": [0] * len(lists["rows"]), **lists}
+        lists = {**dict.fromkeys(_LATER, [0] * len(lists["rows"])), **lists}
         parts: dict[str, Any] = {
             name: np.array(lists[name], like.dtype).reshape(-1, *like.shape[1:])
             for name, like in cls.empty(outcomes)._arrays().items()
@@ -174,7 +203,9 @@ class RunTable:
             part[ids] = columns[name]
         return replace(self, **parts)
 
-    def appended(self, rows: Rows, rounds: Any, asked: bool, forecasts: Any = None) -> "RunTable":
+    def appended(
+        self, rows: Rows, rounds: Any, asked: Any, forecasts: Any = None, places: Any = (0, 0)
+    ) -> "RunTable":
         """Return the table with a pending run for each of these candidates."""
         new = (
             rows,
@@ -186,6 +217,8 @@ class RunTable:
             np.nan,
             np.nan if forecasts is None else forecasts,
             0,
+            *places,
+            False,
         )
         parts: dict[str, Any] = {
             name: np.concatenate([old, np.full((len(rows), *old.shape[1:]), value, old.dtype)])
@@ -196,6 +229,11 @@ class RunTable:
     def recorded(self, ids: Any, Y: Any, Yvar: Any = None, *, correct: bool = False) -> "RunTable":
         """Return the table with all of these results, or raise. Without news it is this one."""
         runs = self.known_ids(ids)
+        if self.cancelled[runs].any():
+            raise ValueError(
+                f"Run {runs[self.cancelled[runs]][0]} was cancelled. If it was run after all, add "
+                "it as a result that was not asked for. Nothing was recorded."
+            )
         new = Results.of(runs, Y, Yvar, "run ids", self.outcomes)
         before = [self.outcome(place) for place in range(self.outcomes)]
         after = []

@@ -1,7 +1,9 @@
 """Numbered points: the rows of a pool, then each other point in the order it first came up."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +14,7 @@ from ..pools import sources
 from ..pools.sources import Source
 from .factors import Factor, Levels, Range, snapped
 from .region import Region
+from .rules import Rule, all_hold
 from .scales import Scales
 
 NEVER, OUTSIDE = np.iinfo(np.int32).max, -1
@@ -38,6 +41,7 @@ class CandidateIndex:
         listed: The size of the pool; 0 in a region.
         closed: For each row, the rounds opened when it was excluded; `OUTSIDE` if it lies outside
             the space, and `NEVER` if it may be run and recommended.
+        exclusions: Whatever meets one of these is excluded too, now or when it comes up.
     """
 
     def __init__(
@@ -51,11 +55,44 @@ class CandidateIndex:
         if self.shuffled:
             self.place, self.X = np.argsort(self.order), pool.take(self.order)
         self.closed = np.full(len(pool), NEVER, dtype=np.int32)
+        self.exclusions: tuple[Rule, ...] = ()
+        self._spared: tuple[object, NDArray[np.bool_]] = None, np.ones(0, bool)
 
     @property
     def open(self) -> NDArray[np.bool_]:
         """Which rows may be run and recommended."""
-        return np.asarray(self.closed == NEVER)
+        if not self.exclusions:
+            return np.asarray(self.closed == NEVER)
+        if self._spared[0] != (key := (self.exclusions, self.X)):
+            self._spared = key, self.meeting([rule.negated() for rule in self.exclusions])
+        return np.asarray((self.closed == NEVER) & self._spared[1])
+
+    def meeting(self, rules: Sequence[Rule]) -> NDArray[np.bool_]:
+        """Tell which rows meet all of some rules."""
+        return np.concatenate([all_hold(rules, slab) for _, slab in self.X.slabs()])
+
+    def searched(self, fixed: Mapping[int, Any]) -> Region:
+        """Return the part of the region that is not excluded, and has these values."""
+        assert self.region is not None
+        return self.region.fixing(fixed, [rule.negated() for rule in self.exclusions])
+
+    def has_any(self, fixed: Mapping[int, Any]) -> bool:
+        """Tell whether some candidate that is not excluded has these values."""
+        if self.region is None:
+            return bool((self.open & self.matching(fixed)).any())
+        try:
+            return bool(len(self.searched(fixed).sample(256, np.random.default_rng(0))))
+        except ValueError:
+            return False
+
+    @contextmanager
+    def on_trial(self) -> Iterator[None]:
+        """Forget the points that are entered within the block."""
+        before = dict(vars(self))
+        try:
+            yield
+        finally:
+            vars(self).update(before)
 
     def typical(self) -> Floats:
         """Return the pool, or an even sample if it is very large."""
@@ -85,12 +122,14 @@ class CandidateIndex:
             return np.argsort(-weights, kind="stable")[:size]
         return rng.choice(np.flatnonzero(weights == 1), size, replace=False)
 
-    def matching(self, fixed: Mapping[int, float]) -> NDArray[np.bool_]:
-        """Tell which rows have these values in these columns."""
+    def matching(self, fixed: Mapping[int, Any]) -> NDArray[np.bool_]:
+        """Tell which rows have one of these values in each of these columns."""
         if not fixed:
             return np.ones(len(self.X), bool)
-        columns, values = list(fixed), list(fixed.values())
-        return np.concatenate([(slab[:, columns] == values).all(1) for _, slab in self.X.slabs()])
+        slabs = (slab for _, slab in self.X.slabs())
+        return np.concatenate(
+            [np.all([np.isin(s[:, c], v) for c, v in fixed.items()], 0) for s in slabs]
+        )
 
     def find(self, points: Floats) -> Rows:
         """Return the row that equals each point, or -1."""

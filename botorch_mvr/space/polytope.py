@@ -59,10 +59,28 @@ class Polytope:
     def completed(self, X: Floats, free: NDArray[np.bool_]) -> Floats:
         """Move the points' ``free`` columns by the least that meets the equalities."""
         sides = self._sides * free
-        moved = X + (self._e - X @ self._C.T) @ np.linalg.pinv(self._C * sides).T * sides
+        moved = (
+            X
+            + (
+                np.linalg.pinv(self._C * sides[..., None, :]) @ (self._e - X @ self._C.T)[..., None]
+            )[..., 0]
+            * sides
+        )
         # Without its last digits, a point that the other columns fix is always the same point.
         digits = 10.0 ** np.floor(14 - np.log10(np.abs(self._low) + self._sides + 1e-100))
         return np.where(free, np.round(moved * digits) / digits, X)
+
+    def rescaled(self, X: Floats, free: NDArray[np.bool_]) -> Floats:
+        """Meet the equalities by scaling each point's ``free`` entries above their lower ends."""
+        high = self._low + self._sides
+        for _ in range(_PROJECTIONS):
+            excess = X @ self._C.T - self._e
+            # An entry at its upper end stays there unless the others cannot do it.
+            weights = free * (X - self._low) * np.where(high <= X, 1e-6, 1)
+            steps = self._C * weights[:, None]
+            factors = np.linalg.pinv(steps @ self._C.T) @ excess[..., None]
+            X = (X - (factors * steps).sum(1)).clip(self._low, high)
+        return X
 
     @cached_property
     def _inside(self) -> tuple[Floats, Floats, Floats, Floats]:

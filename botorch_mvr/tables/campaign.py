@@ -13,19 +13,24 @@ import numpy as np
 import pandas as pd
 
 from ..loop import SBPE, Best, Outlook, Prediction, Suspect, state
+from ..loop.knowledge import Knowledge
 from ..numerics.picks import Rows
 from ..pools import Pool
 from ..pools.disk import on_disk
 from ..pools.sources import Source
 from ..runs.outcome import Aims, Outcome
-from . import frames, relating, store
-from .conditions import ChangedConditionsError, changed_cells, conditions_as_run
+from ..runs.table import RunTable
+from ..space.rule_text import read_rule
+from . import extending, frames, plates, relating, store, telling, words
 from .describing import Described
 from .encoding import Encoding
 from .frames import beside
 from .importance import importance
+from .journal import Journal
 from .listing import InTable, OnDisk
-from .outcomes import Noise, news, one_column, results_in
+from .outcomes import Noise, results_in
+from .plates import Plate
+from .telling import TellSummary
 
 if TYPE_CHECKING:
     from botorch.models.model import Model
@@ -45,24 +50,6 @@ class BestRow(Best):
     row: pd.Series
 
 
-@dataclass(frozen=True)
-class TellSummary:
-    """How many rows of a plate were new results, new failures, corrections, old news or empty.
-
-    Attributes:
-        moved: The rows that were recorded under other conditions than they asked for.
-        suspects: The plate's readings that look wrong.
-    """
-
-    measured: int
-    failed: int
-    corrected: int
-    known: int
-    empty: int
-    moved: int = 0
-    suspects: tuple[Suspect, ...] = ()
-
-
 class Campaign:
     """Find the best row of a table from noisy measurements, a plate at a time.
 
@@ -79,6 +66,7 @@ class Campaign:
         loop: The `SBPE` that does the work.
         encoding: How rows become its points.
         units: The unit of each column whose numbers came with one in a file.
+        journal: The notes and changes.
     """
 
     def __init__(
@@ -101,6 +89,8 @@ class Campaign:
         top_k: int = 1,
         model: Callable[..., Model] | None = None,
         descriptors: Mapping[Any, Any] | None = None,
+        rules: Sequence[str] = (),
+        plate: Plate | None = None,
     ) -> None:
         """Set up a campaign. Most keyword arguments are those of `SBPE`.
 
@@ -132,17 +122,14 @@ class Campaign:
             descriptors: For some factors with levels: a table with a row for each level, of any
                 numbers or of SMILES; ``"smiles"`` or ``"amino_acids"`` if the levels are those,
                 which is also recognised; or None for no description.
+            rules: Conditions on every run, as in ``"solvent != 'THF' or temperature <= 66"``.
+            plate: The wells, shared factors and controls. By default a round then fills one.
         """
         aims = Aims.of(target, minimize)
         self._name(aims.outcomes)
         self.units: dict[Hashable, str] = {}
         self._listing = _listing(candidates, self.measured, list(labels))
         table, factors = self._listing.table, None
-        names = pd.Index([*_OWN_COLUMNS, *table.columns, *self.measured])
-        if names.has_duplicates:
-            raise ValueError(
-                f"A plate would have the column {names[names.duplicated()][0]!r} twice; rename it."
-            )
         for name in labels:
             if name not in table.columns or not len(self._listing):
                 raise ValueError(f"labels names {name!r}, which is no column of a table.")
@@ -158,7 +145,11 @@ class Campaign:
             self.encoding = Encoding.of_table(table.drop(columns=list(labels)))
         default = covar_module is None and model is None and assumptions is None
         described = Described.of(self.encoding, descriptors or {}, table, default)
-        self._kinds, bare = described.kinds, aims.plain and aims.lead.range is None
+        layout, encoding = plate.layout(described.encoding) if plate else (None, described.encoding)
+        described, self.encoding = described.knowing(encoding), encoding
+        self.journal, bare = Journal(described.kinds), aims.plain and aims.lead.range is None
+        if layout and batch_size is None and rounds is None:
+            batch_size = layout.room
         self._start(
             factors=factors,
             inequality_constraints=list(map(self._by_position, inequality_constraints)),
@@ -168,7 +159,7 @@ class Campaign:
             rounds=rounds,
             seed=seed,
             minimize=bare and aims.lead.sign < 0,
-            target=None if bare else list(map(self._by_number, aims.outcomes)),
+            target=None if bare else list(map(self.encoding.numbered, aims.outcomes)),
             unique=unique,
             cat_dims=self.encoding.cat_dims,
             covar_module=covar_module,
@@ -176,44 +167,50 @@ class Campaign:
             assumptions=assumptions,
             top_k=top_k,
             model=model,
+            rules=list(map(self._rule, [rules] if isinstance(rules, str) else rules)),
+            layout=layout,
         )
         if described.descriptors:
             self.loop.setup.check_knowledge("descriptors")
-        self._adopt(described)
+        self.loop.knowledge = Knowledge(described.descriptors)
 
-    def _knowing(self, encoding: Encoding) -> Described:
-        """Return the descriptors with those of an encoding's new levels. This changes nothing."""
-        known = dict(self.loop.knowledge.descriptors)
-        return Described(self.encoding, known, self._kinds).knowing(encoding)
+    def _rule(self, text: Any) -> Any:
+        return (
+            text if text is None else read_rule(text, self.encoding.columns, self.encoding.levels)
+        )
 
-    def _adopt(self, described: Described) -> None:
-        if described.descriptors and (
-            described.encoding != self.encoding or not self.loop.knowledge.descriptors
-        ):
-            self.loop.knowledge = replace(self.loop.knowledge, descriptors=described.descriptors)
-        self.encoding = described.encoding
+    def _described(self) -> Described:
+        return Described(
+            self.encoding, dict(self.loop.knowledge.descriptors), self.journal.described
+        )
+
+    @contextmanager
+    def knowing(self, encoding: Encoding) -> Iterator[None]:
+        """Take on an encoding's new levels, and describe them, if the block raises nothing."""
+        descriptors = self._described().knowing(encoding).descriptors
+        yield
+        if descriptors and encoding != self.encoding:
+            self.loop.knowledge = replace(self.loop.knowledge, descriptors=descriptors)
+        self.encoding = encoding
 
     @property
     def described(self) -> dict[Hashable, str]:
         """The factors that have descriptors, each with "table", "smiles" or "amino_acids"."""
-        return {self.encoding.columns[column]: kind for column, kind, _ in self._kinds}
+        return {self.encoding.columns[column]: kind for column, kind, _ in self.journal.described}
 
     def _name(self, outcomes: Sequence[Outcome]) -> None:
         aims = Aims(tuple(outcomes))
         self.outcomes, self.measured = list(outcomes), [each.name for each in aims.measured]
         self.target = self.measured[aims.shown]
 
-    def _by_number(self, outcome: Outcome) -> Outcome:
-        """Return an outcome as the loop knows it: a known one by its column's number."""
-        if not outcome.known:
-            return outcome
-        if outcome.name not in self.encoding.columns or outcome.name in self.encoding.levels:
-            raise ValueError(
-                f"{outcome.name} is known, so the candidates need it as a numeric column."
-            )
-        return replace(outcome, name=self.encoding.columns.index(outcome.name))
-
     def _start(self, **settings: Any) -> None:
+        layout = settings["layout"]
+        own = [*_OWN_COLUMNS, *plates.places(RunTable(), layout)]
+        names = pd.Index([*own, *self._listing.table.columns, *self.measured])
+        if names.has_duplicates:
+            raise ValueError(
+                f"A plate would have the column {names[names.duplicated()][0]!r} twice; rename it."
+            )
         listing = self._listing
         choices: Any = listing.source if isinstance(listing, OnDisk) else None
         copies = np.empty(0, np.intp)
@@ -221,7 +218,7 @@ class Campaign:
             choices = self.encoding.encode(listing.table)
             copies = listing.copies(choices)
         self.loop = SBPE(choices, **settings)
-        self.loop.as_campaign(copies)
+        self.loop.as_campaign(np.append(copies, self.journal.outside).astype(np.intp))
 
     @property
     def corrections(self) -> list[tuple[Any, ...]]:
@@ -236,10 +233,8 @@ class Campaign:
 
     def _by_position(self, constraint: NamedConstraint) -> tuple[list[int], Sequence[float], float]:
         names, coefficients, rhs = constraint
-        for name in names:
-            if name not in self.encoding.columns or name in self.encoding.levels:
-                raise ValueError(f"A constraint names {name!r}, which is no numeric factor.")
-        return list(map(self.encoding.columns.index, names)), coefficients, rhs
+        error = "A constraint names {!r}, which is no numeric factor.".format
+        return [self.encoding.position(name, error(name)) for name in names], coefficients, rhs
 
     @property
     def done(self) -> bool:
@@ -251,7 +246,7 @@ class Campaign:
 
         With ``n``, return so many new runs now, chosen in view of those that are pending.
         """
-        return self._runs(
+        return self.runs(
             self.loop.outstanding() if n is None else self.loop.issue(self.loop.plan(n))
         )
 
@@ -262,64 +257,28 @@ class Campaign:
         sd: Noise = None,
         correct: bool = False,
         as_run: bool = False,
+        number: int | None = None,
+        outcome: Hashable | None = None,
     ) -> TellSummary:
         """Record the results in a table with run_id and the target. All are taken, or none.
 
         Args:
             plate: An empty cell leaves its run pending, and the word ``failed`` marks a failed run.
                 A reading may be a limit, as in ``<0.1``, ``>99`` or ``n.d.``. Of several
-                outcomes, each needs its column; a cell that is empty can be told later.
+                outcomes, each needs its column; an empty cell can be told later. Other columns
+                are kept in the history. With a `Plate`, plate and well may stand for run_id, or
+                the table may be the plate's grid of readings.
             sd: A column with the standard deviation of each result's noise, where that is known.
                 With several outcomes, a dict from their names to such columns.
             correct: Replace results that were told before.
             as_run: Record the factors as the plate has them. By default a row whose factors are not
                 those of its run is refused.
+            number: The plate that a grid or a table of wells is from, if that is not clear.
+            outcome: The outcome that a grid has, if there are several.
         """
-        given = one_column(plate, "run_id")
-        places = [f"Run {run}" for run in given]
-        filled, *readings = results_in(plate, self.measured, sd, places)
-        ids = pd.to_numeric(given, errors="coerce").to_numpy(float, na_value=np.nan)
-        if np.isnan(ids[filled]).any():
-            raise ValueError(f"Unknown run id {given[filled & np.isnan(ids)].iloc[0]!r}.")
-        ledger = self.loop.ledger
-        told = np.unique(ledger.known_ids(ids[filled]))
-        results = ids[filled], *readings
-        after = ledger.recorded(*results, correct=correct)  # Raises before anything has moved.
-        self.loop.setup.check_censoring(after.censoring)
-        moved = self._move(plate[filled], ledger.known_ids(ids[filled]), as_run)
-        self.loop.tell(*results, correct=correct)
-        new, failed, changed = news(ledger[told], after[told])
-        counts = (
-            int(kind.sum()) for kind in (new, failed, changed, ~(new | failed | changed), ~filled)
+        return telling.tell(
+            self, telling.with_run_ids(self, plate, number, outcome), sd, correct, as_run
         )
-        measured, failures, corrected, known, empty = counts
-        suspects = self._suspects(told[new | changed])
-        return TellSummary(measured, failures, corrected, known, empty, moved, suspects)
-
-    def _move(self, plate: pd.DataFrame, ids: Rows, allowed: bool) -> int:
-        """Move the runs whose conditions the plate has changed, or refuse; return their number."""
-        if not len(plate) or not plate.columns.isin(["candidate", *self.encoding.columns]).any():
-            return 0
-        asked = self.candidates(self.loop.ledger.rows[ids])
-        changed = changed_cells(plate, asked, self.encoding, self.loop.view)
-        rows = changed.any(axis=1).to_numpy()
-        if not rows.any():
-            return 0
-        if not allowed or changed.drop(columns="candidate", errors="ignore").sum().sum() == 0:
-            row = int(rows.argmax())
-            name = changed.iloc[row].idxmax()
-            error = ChangedConditionsError(
-                f"Run {ids[row]} asked for {name} = {asked[name].iloc[row]}, but the plate has "
-                f"{plate[name].iloc[row]}. Check that this is the right plate, sorted as a whole. "
-                "If other conditions were run, tell it with as_run=True."
-            )
-            error.changed = changed
-            raise error
-        actual = conditions_as_run(plate[rows], asked[rows], changed[rows])
-        described = self._knowing(self.encoding.knowing(actual))
-        self.loop.move(ids[rows], described.encoding.encode(actual))
-        self._adopt(described)
-        return int(rows.sum())
 
     def add(self, runs: pd.DataFrame, *, sd: Noise = None) -> None:
         """Record earlier results, or any runs that were not asked for. They use no budget.
@@ -332,9 +291,8 @@ class Campaign:
         places = [f"Row {row}" for row in range(len(runs))]
         filled, *readings = results_in(runs, self.measured, sd, places)
         runs = self.with_known(runs[filled])
-        described = self._knowing(self.encoding.knowing(runs))
-        self.loop.add(described.encoding.encode(runs), *readings, index=self._by_label(runs))
-        self._adopt(described)
+        with self.knowing(encoding := self.encoding.knowing(runs)):
+            self.loop.add(encoding.encode(runs), *readings, index=self._by_label(runs))
 
     def learn_from(self, table: Any, by: Hashable | None = None) -> None:
         """Take related campaigns as guides. They use no budget, and are no results of this one.
@@ -347,36 +305,12 @@ class Campaign:
             by: The column that tells the campaigns in a DataFrame apart.
         """
         self.loop.setup.check_knowledge("learn_from")
-        if by in self.encoding.columns:
-            raise ValueError(f"{by} is a factor here, so record these results with add.")
-        listed = table if isinstance(table, list | tuple) else [table]
-        named = table.items() if isinstance(table, Mapping) else ((None, each) for each in listed)
-        encoding, found, sample = self.encoding, [], self.loop.view.sample(256)
-        typical = np.quantile(sample, 0.5, axis=0, method="lower")
-        for name, source in named:
-            if isinstance(source, str | PathLike):
-                name, source = name or Path(source).stem, Campaign.load(source)
-            if not isinstance(source, Campaign | pd.DataFrame):
-                raise TypeError(f"learn_from takes tables and campaigns, not {source!r}.")
-            rows, column = (
-                (self._as_ours(source), None)
-                if isinstance(source, Campaign)
-                else (source.reset_index(drop=True), by)
-            )
-            for task, runs in relating.tasks_in(rows, column, str(name or "related")):
-                one, encoding = relating.related(task, runs, encoding, self.measured, typical)
-                found.append(one)
-        learned, described = self.loop.knowledge.learning(found), self._knowing(encoding)
-        self.loop.knowledge = learned
-        self._adopt(described)
-
-    def _as_ours(self, other: Campaign) -> pd.DataFrame:
-        """Return another campaign's history. If each has one outcome, their names may differ."""
-        history = other.history
-        if len(self.measured) == len(other.measured) == 1 and self.target != other.target:
-            sign = self.loop.setup.signs[0] * other.loop.setup.signs[0]
-            history[self.target] = sign * history[other.target]
-        return history
+        found, encoding = relating.related_in(self, table, by)
+        known = len(self.loop.knowledge.related)
+        with self.knowing(encoding):
+            self.loop.knowledge = self.loop.knowledge.learning(found)
+        if new := [each.name for each in self.loop.knowledge.related[known:]]:
+            self.journal.log(self.loop.ledger, f"learned from {', '.join(new)}")
 
     def related(self) -> pd.DataFrame:
         """Return a row for each related campaign and outcome: its results, weight and share.
@@ -384,17 +318,7 @@ class Campaign:
         A weight is the standard deviations by which an estimate here rises for one there, and a
         share its size over the sum of all. Both are NaN until this campaign has results.
         """
-        rows = []
-        for j, outcome in enumerate(self.measured):
-            weights = self.loop.related_weights(j)
-            total = sum(map(abs, weights.values())) or 1.0
-            for each in (each for each in self.loop.knowledge.related if j in each.informative):
-                weight, results = (
-                    weights.get(each.name, np.nan),
-                    int(np.isfinite(each.Y[:, j]).sum()),
-                )
-                rows.append((each.name, outcome, results, weight, abs(weight) / total))
-        return pd.DataFrame(rows, columns=["campaign", "outcome", "results", "weight", "share"])
+        return relating.weights(self)
 
     def with_known(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return a table with the known outcomes that it lacks, if the candidates settle them."""
@@ -413,13 +337,98 @@ class Campaign:
         """Stop waiting for the outstanding runs. They use up budget, and can be told later."""
         self.loop.close_round()
 
-    def exclude(self, candidates: Any) -> None:
-        """Never propose or recommend these candidate numbers again. Their results stay in use."""
-        self.loop.exclude(candidates)
+    @contextmanager
+    def _logged(self, what: str) -> Iterator[None]:
+        """Record the block as a change, if it makes one."""
+        before = state.progress_of(self.loop), self.loop.ledger.cancelled.sum()
+        yield
+        if (state.progress_of(self.loop), self.loop.ledger.cancelled.sum()) != before:
+            self.journal.log(self.loop.ledger, what)
+
+    def exclude(self, candidates: Any = (), *, where: str | None = None) -> list[int]:
+        """Propose and recommend no more these candidate numbers, or whatever meets a rule.
+
+        Their results stay in use. Returns the ids of the outstanding runs that this touches, which
+        stay outstanding unless you `cancel` them.
+        """
+        with self._logged(f"excluded {words.which(candidates, where)}"):
+            return list(self.loop.exclude(candidates, where=self._rule(where)).tolist())
+
+    def include(self, candidates: Any = (), *, where: str | None = None) -> None:
+        """Undo an `exclude` with the same arguments."""
+        with self._logged(f"included again {words.which(candidates, where)}"):
+            self.loop.include(candidates, where=self._rule(where))
+
+    def cancel(self, run_ids: Any) -> None:
+        """Call off runs that were never made: the budget comes back, and `ask` fills in."""
+        with self._logged(f"cancelled {words.which(run_ids, None, 'runs')}"):
+            self.loop.cancel(run_ids)
 
     def raise_budget(self, budget: int) -> None:
         """Go on to this many runs in all, also after the campaign has spent its budget."""
-        self.loop.raise_budget(budget)
+        with self._logged(f"raised the budget to {budget}"):
+            self.loop.raise_budget(budget)
+
+    def extend(
+        self,
+        more: pd.DataFrame | Mapping[Any, Any],
+        *,
+        so_far: Mapping[Any, Any] | None = None,
+        descriptors: Mapping[Any, Any] | None = None,
+    ) -> None:
+        """Widen the space. Candidate numbers, results and checked forecasts all stay.
+
+        Args:
+            more: Rows; or for some factors more levels or a `Range`, which are then combined with
+                all that the other factors take.
+            so_far: For each factor that is new, the value that it has had until now.
+            descriptors: As at the start, for the factors whose description is to be replaced.
+        """
+        if self.loop.view.proved or isinstance(self._listing, OnDisk):
+            raise ValueError(
+                "A campaign with assumptions, or on a pool on disk, cannot be extended."
+            )
+        view, before = self.loop.view, self._saved()
+        more = (
+            more.drop(columns=self.measured, errors="ignore")
+            if isinstance(more, pd.DataFrame)
+            else more
+        )
+        numbered = self.candidates(np.arange(view.numbered)).drop(columns="candidate")
+        after = extending.extended(before, numbered, view, more, so_far or {})
+        described = self._described().replacing(after.encoding, descriptors or {}, after.table)
+        if descriptors:
+            self.loop.setup.check_knowledge("descriptors")
+        after = replace(
+            after,
+            encoding=described.encoding,
+            progress=after.progress | {"described": described.kinds},
+            knowledge=replace(after.knowledge, descriptors=described.descriptors),
+        )
+        self._become(after, before, f"extended by {words.extension(more, so_far or {})}")
+
+    def set_outcome(self, outcome: Outcome) -> None:
+        """Add an outcome, or give the one of this name another goal, other limits or range.
+
+        Earlier runs can be told a new outcome too.
+        """
+        if outcome not in self.outcomes:
+            before = self._saved()
+            after = extending.with_outcome(before, self.outcomes, outcome)
+            self._become(after, before, f"set {words.wanted([outcome])}")
+
+    def _become(self, after: store.Saved, before: store.Saved, what: str) -> None:
+        setup, listing = self.loop.setup, self._listing
+        kernel: Any = getattr(setup.assumptions, "kernel", setup.covar_module)
+        pool = listing.source if isinstance(listing, OnDisk) else None
+        new = self._of(after, kernel if callable(kernel) else None, pool, setup.model, Path())
+        new.journal.log(new.loop.ledger, what, before=before.fingerprint)
+        vars(self).update(vars(new))
+
+    @property
+    def changes(self) -> pd.DataFrame:
+        """Every change since the start: its round, the runs until then, and what it was."""
+        return pd.DataFrame(self.journal.changes, columns=["round", "runs", "what"])
 
     def best(self) -> BestRow:
         """Return the recommendation, from all results so far."""
@@ -436,7 +445,8 @@ class Campaign:
         """Return the chance that one more round improves the recommendation by more than ``by``."""
         return self.loop.outlook(by)
 
-    def _suspects(self, ids: Rows | None = None) -> tuple[Suspect, ...]:
+    def suspects_among(self, ids: Rows | None = None) -> tuple[Suspect, ...]:
+        """Return the readings of some runs, or of all, that look wrong."""
         found = self.loop.suspects(ids)
         return tuple(
             found if len(self.measured) > 1 else (replace(s, outcome=self.target) for s in found)
@@ -445,12 +455,14 @@ class Campaign:
     def suspects(self) -> pd.DataFrame:
         """Return the readings that look wrong: run_id, outcome, value, expected, used and why."""
         names = [field.name for field in fields(Suspect)]
-        return pd.DataFrame(map(vars, self._suspects()), columns=names)
+        return pd.DataFrame(map(vars, self.suspects_among()), columns=names)
 
     def plate_offsets(self, outcome: Hashable | None = None) -> pd.Series:
-        """Return by how much each round read too high, if they differ; added runs are round 0."""
+        """Return by how much each plate or round read too high; added runs are number 0."""
         offsets = self.loop.plate_offsets(self.measured.index(outcome or self.target))
-        return pd.Series(offsets, name="offset", dtype=float).rename_axis("round")
+        return pd.Series(offsets, name="offset", dtype=float).rename_axis(
+            "plate" if self.loop.view.layout else "round"
+        )
 
     def front(self) -> pd.DataFrame:
         """Return the measured candidates that meet the limits and no other beats in every goal."""
@@ -505,8 +517,10 @@ class Campaign:
         If some readings are limits, the target has the limits, and a column ``censored`` the text.
         """
         ledger = self.loop.ledger
-        runs = self._runs(np.arange(len(ledger.rows)))
-        return beside(runs, frames.statuses(ledger, self.measured))
+        runs = beside(
+            self.runs(np.arange(len(ledger.rows))), frames.statuses(ledger, self.measured)
+        )
+        return beside(runs, self.journal.notes_of(len(runs))) if self.journal.notes else runs
 
     def candidates(self, numbers: Rows) -> pd.DataFrame:
         """Return the candidates with these numbers."""
@@ -519,10 +533,12 @@ class Campaign:
         table.insert(0, "candidate", numbers)
         return table.reset_index(drop=True)
 
-    def _runs(self, ids: Rows) -> pd.DataFrame:
+    def runs(self, ids: Rows) -> pd.DataFrame:
+        """Return some runs as a plate lists them, with any results."""
         ledger = self.loop.ledger
         table = self.candidates(ledger.rows[ids])
-        table.insert(0, "run_id", ids)
+        own = {"run_id": ids, **plates.places(ledger[ids], self.loop.view.layout)}
+        table = pd.concat([pd.DataFrame(own), table], axis=1)
         for place, name in enumerate(self.measured):
             table[name] = ledger.outcome(place).values[ids]
         return table
@@ -586,7 +602,7 @@ class Campaign:
         names = [each.name for each in self.outcomes] if len(self.outcomes) > 1 else self.target
         settings = state.settings_of(self.loop) | {"target": names} | self._listing.settings
         progress = state.progress_of(self.loop) | {"units": list(self.units.items())}
-        progress |= {"described": self._kinds} if self._kinds else {}
+        progress |= self.journal.as_progress()
         known = self.loop.ledger, self.loop.knowledge
         return store.Saved(self._listing.table, self.encoding, settings, progress, *known)
 
@@ -594,30 +610,31 @@ class Campaign:
     def _restored(
         cls, file: store.File, kernel: Kernel | None, pool: Pool | None, model: Any
     ) -> Campaign:
-        saved, campaign = file.read(), cls.__new__(cls)
-        settings = dict(saved.settings)
+        saved = file.read()
+        try:
+            return cls._of(saved, kernel, pool, model, file.path.absolute().parent)
+        except ValueError as error:
+            raise ValueError(f"{file.path} cannot be loaded: {str(error).rstrip('.')}.") from None
+
+    @classmethod
+    def _of(
+        cls, saved: store.Saved, kernel: Kernel | None, pool: Pool | None, model: Any, folder: Path
+    ) -> Campaign:
+        campaign, settings = cls.__new__(cls), dict(saved.settings)
         names, campaign.encoding = settings.pop("target"), saved.encoding
         campaign._listing, campaign.units = InTable(saved.table), dict(saved.progress["units"])
-        try:
-            if reference := settings.pop("pool", None):
-                campaign._listing = OnDisk.reopened(reference, pool, file.path.absolute().parent)
-            elif pool is not None:
-                raise ValueError("it holds its own candidates, so no pool can be passed")
-            arguments = state.arguments(settings, len(saved.encoding.columns), kernel, model)
-        except ValueError as error:
-            raise ValueError(f"{file.path} cannot be loaded: {error}.") from None
-        campaign._start(**arguments)
-        pairs = zip(
-            campaign.loop.view.aims.outcomes,
-            names if isinstance(names, list) else [names],
-            strict=True,
-        )
+        if reference := settings.pop("pool", None):
+            campaign._listing = OnDisk.reopened(reference, pool, folder)
+        elif pool is not None:
+            raise ValueError("it holds its own candidates, so no pool can be passed")
+        arguments = state.arguments(settings, len(saved.encoding.columns), kernel, model)
+        outcomes = Aims.of(arguments.get("target", "y"), settings["minimize"]).outcomes
+        pairs = zip(outcomes, names if isinstance(names, list) else [names], strict=True)
         campaign._name([replace(outcome, name=name) for outcome, name in pairs])
+        campaign.journal = Journal.of({name: part for name, part in saved.progress.items() if part})
+        campaign._start(**arguments)
         state.resume(campaign.loop, saved.progress, saved.ledger)
-        campaign._kinds, campaign.loop.knowledge = (
-            saved.progress.get("described", []),
-            saved.knowledge,
-        )
+        campaign.loop.knowledge = saved.knowledge
         return campaign
 
 

@@ -66,6 +66,16 @@ class Described:
                 kinds.append((column, str(kind), len(own)))
         return cls(replace(encoding, levels=levels), descriptors, kinds)
 
+    def replacing(
+        self, encoding: Encoding, given: Mapping[Any, Any], table: pd.DataFrame
+    ) -> "Described":
+        """Do as `knowing`, with some factors described anew."""
+        new = Described.of(encoding, given, table, False)
+        kept = [each for each in self.kinds if encoding.columns[each[0]] not in given]
+        old = Described(self.encoding, {c: self.descriptors[c] for c, *_ in kept}, kept)
+        descriptors = old.knowing(new.encoding).descriptors | new.descriptors
+        return Described(new.encoding, descriptors, kept + new.kinds)
+
     def knowing(self, encoding: Encoding) -> "Described":
         """Return this with an encoding's new levels described too, where their names say enough."""
         descriptors = dict(self.descriptors)

@@ -1,7 +1,7 @@
 """Turn a table's numeric and text columns into numbers and level codes, and back."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -11,6 +11,7 @@ from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from ..loop import Range
 from ..numerics.picks import Floats
+from ..runs.outcome import Outcome
 
 NUMERIC_SHARE = 0.5
 """A text column in which more than this share of the cells are numbers has typos."""
@@ -56,14 +57,34 @@ class Encoding:
         """The positions of the columns that become level codes."""
         return [i for i, name in enumerate(self.columns) if name in self.levels]
 
-    def knowing(self, table: pd.DataFrame) -> "Encoding":
-        """Return this encoding with the new levels of a table added."""
-        self._require(table)
+    def only(self, names: Collection[Hashable]) -> "Encoding":
+        """Return the encoding of some factors."""
+        return Encoding(
+            list(names), {k: v for k, v in self.levels.items() if k in names}, self.whole
+        )
+
+    def knowing(self, table: pd.DataFrame, partly: bool = False) -> "Encoding":
+        """Return this encoding with the new levels of a table, which may have it ``partly``."""
+        if not partly:
+            self._require(table)
         levels = {
-            name: list(dict.fromkeys([*known, *levels_in(table[name])]))
+            name: list(dict.fromkeys([*known, *levels_in(table[name])])) if name in table else known
             for name, known in self.levels.items()
         }
         return Encoding(self.columns, levels, self.whole)
+
+    def position(self, name: Hashable, error: str) -> int:
+        """Return the column of a numeric factor, or raise."""
+        if name not in self.columns or name in self.levels:
+            raise ValueError(error)
+        return self.columns.index(name)
+
+    def numbered(self, outcome: Outcome) -> Outcome:
+        """Return an outcome as the loop knows it: a known one by its column's number."""
+        error = f"{outcome.name} is known, so the candidates need it as a numeric column."
+        return (
+            replace(outcome, name=self.position(outcome.name, error)) if outcome.known else outcome
+        )
 
     def _require(self, table: pd.DataFrame) -> None:
         missing = [name for name in self.columns if name not in table.columns]

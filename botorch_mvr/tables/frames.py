@@ -39,6 +39,7 @@ def statuses(runs: RunTable, names: list[Any]) -> pd.DataFrame:
         if (one := runs.outcome(place)).censoring.any():
             title = "censored" if len(names) == 1 else f"{name}_censored"
             texts[title] = np.where(one.censoring, one.readings, "")
-    kinds = [np.isin(ids, runs.measured), np.isin(ids, runs.back), runs.skipped]
-    status = np.select(kinds, ["measured", FAILED, "skipped"], "pending")
-    return pd.DataFrame(texts | {"round": runs.rounds * runs.asked, "status": status})
+    missed = runs.skipped | ~np.isin(ids, runs.outstanding)
+    kinds = [np.isin(ids, runs.measured), np.isin(ids, runs.back), runs.cancelled, missed]
+    status = np.select(kinds, ["measured", FAILED, "cancelled", "skipped"], "pending")
+    return pd.DataFrame(texts | {"round": runs.own_rounds, "status": status})

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ..runs.plausibility import fences, plates_of
+from ..runs.plausibility import fences
 
 if TYPE_CHECKING:
     from .campaign import Campaign
@@ -28,7 +28,7 @@ def importance(campaign: Campaign) -> pd.Series:
     runs = runs[runs.measured]
     if not len(runs.rows):
         return pd.Series(0.0, encoding.columns, name="share")
-    first = runs.values[plates_of(runs) == plates_of(runs).min()]
+    first = runs.values[runs.own_rounds == runs.own_rounds.min()]
     estimates = loop.predict(points).mean.numpy().reshape(len(points), -1)[:, shown]
     estimates, n = estimates - estimates.mean(), len(points)
     total = n * max(estimates.var(), first.clip(*fences(first)).var() / 2) or 1.0

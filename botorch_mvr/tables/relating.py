@@ -1,8 +1,11 @@
 """Tables of other campaigns' results, as `Related`."""
 
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import replace
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,8 +15,57 @@ from ..runs.results import Results
 from .encoding import Encoding
 from .outcomes import results_in
 
+if TYPE_CHECKING:
+    from .campaign import Campaign
 
-def tasks_in(table: pd.DataFrame, by: Any, name: str) -> Iterator[tuple[str, pd.DataFrame]]:
+
+def related_in(
+    campaign: Campaign, given: Any, by: Hashable | None
+) -> tuple[list[Related], Encoding]:
+    """Return what `Campaign.learn_from` was given, and the encoding with its levels."""
+    if by in campaign.encoding.columns:
+        raise ValueError(f"{by} is a factor here, so record these results with add.")
+    listed = given if isinstance(given, list | tuple) else [given]
+    named = given.items() if isinstance(given, Mapping) else ((None, each) for each in listed)
+    encoding, found, kind = campaign.encoding, [], type(campaign)
+    typical = np.quantile(campaign.loop.view.sample(256), 0.5, axis=0, method="lower")
+    for name, source in named:
+        if isinstance(source, str | PathLike):
+            name, source = name or Path(source).stem, kind.load(source)
+        if isinstance(source, kind):
+            tasks = _tasks_in(_history(source, campaign), None, str(name or "related"))
+        elif isinstance(source, pd.DataFrame):
+            tasks = _tasks_in(source.reset_index(drop=True), by, str(name or "related"))
+        else:
+            raise TypeError(f"learn_from takes tables and campaigns, not {source!r}.")
+        for task, runs in tasks:
+            one, encoding = _related(task, runs, encoding, campaign.measured, typical)
+            found.append(one)
+    return found, encoding
+
+
+def _history(other: Campaign, ours: Campaign) -> pd.DataFrame:
+    """Return another campaign's history. If each has one outcome, their names may differ."""
+    history = other.history
+    if len(ours.measured) == len(other.measured) == 1 and ours.target != other.target:
+        sign = ours.loop.view.aims.measured[0].sign * other.loop.view.aims.measured[0].sign
+        history[ours.target] = sign * history[other.target]
+    return history
+
+
+def weights(campaign: Campaign) -> pd.DataFrame:
+    """Return the table of `Campaign.related`."""
+    rows = []
+    for j, outcome in enumerate(campaign.measured):
+        found = campaign.loop.related_weights(j)
+        total = sum(map(abs, found.values())) or 1.0
+        for each in (each for each in campaign.loop.knowledge.related if j in each.informative):
+            weight, results = found.get(each.name, np.nan), int(np.isfinite(each.Y[:, j]).sum())
+            rows.append((each.name, outcome, results, weight, abs(weight) / total))
+    return pd.DataFrame(rows, columns=["campaign", "outcome", "results", "weight", "share"])
+
+
+def _tasks_in(table: pd.DataFrame, by: Any, name: str) -> Iterator[tuple[str, pd.DataFrame]]:
     """Yield the name and the rows of each campaign in a table."""
     if by is None:
         yield name, table
@@ -28,7 +80,7 @@ def tasks_in(table: pd.DataFrame, by: Any, name: str) -> Iterator[tuple[str, pd.
         yield str(value), rows
 
 
-def related(
+def _related(
     name: str,
     table: pd.DataFrame,
     encoding: Encoding,
@@ -52,12 +104,10 @@ def related(
     Y = Results.of(np.flatnonzero(filled), cells, None, "rows", len(measured)).values
     valued = ~np.isnan(Y).all(1)
     table = table.iloc[np.flatnonzero(filled)[valued]]
-    part = Encoding(shared, {k: v for k, v in encoding.levels.items() if k in shared}, []).knowing(
-        table
-    )
+    encoding = encoding.knowing(table, partly=True)
     X = np.tile(typical, (len(table), 1))
     try:
-        X[:, list(map(encoding.columns.index, shared))] = part.encode(table)
+        X[:, list(map(encoding.columns.index, shared))] = encoding.only(shared).encode(table)
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
-    return Related(name, X, Y[valued]), replace(encoding, levels=encoding.levels | part.levels)
+    return Related(name, X, Y[valued]), encoding

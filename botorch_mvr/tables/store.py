@@ -7,7 +7,8 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -37,23 +38,24 @@ _SCHEMA = (
     "CREATE TABLE IF NOT EXISTS parts (name TEXT PRIMARY KEY, content NOT NULL)",
     "DROP TABLE IF EXISTS runs",
     "CREATE TABLE runs (run_id INTEGER PRIMARY KEY, candidate INTEGER, round INTEGER, "
-    "asked INTEGER, skipped INTEGER, plate INTEGER, well TEXT)",
+    "asked INTEGER, skipped INTEGER, plate INTEGER, well INTEGER)",
     "CREATE TABLE results (run_id INTEGER, outcome INTEGER, told INTEGER, value REAL, "
     "noise_variance REAL, forecast BLOB, censoring INTEGER, "
     "PRIMARY KEY (run_id, outcome)) WITHOUT ROWID",
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT}",
 )
+_CANCELLED = 2  # In the column skipped.
 _GLANCE = 0.2  # Seconds of waiting within SQLite, where Ctrl-C is not seen.
 _BLOB = 2**29  # SQLite takes no value of over 10⁹ bytes.
-_RESERVED = "SELECT 1 FROM runs WHERE coalesce(plate, well) IS NOT NULL"
+_PLACES = "SELECT run_id, plate, well FROM runs WHERE coalesce(plate, well) IS NOT NULL ORDER BY 1"
 _PARTS = ("candidates", "columns", "settings", "progress")
 _LARGE = ("candidates", "knowledge")
 
 
 @dataclass(frozen=True)
 class Saved:
-    """All that a file holds. ``settings`` and ``table`` never change."""
+    """All that a file holds. ``settings`` and ``table`` change only with an entry in the log."""
 
     table: pd.DataFrame
     encoding: Encoding
@@ -62,14 +64,29 @@ class Saved:
     ledger: RunTable
     knowledge: Knowledge
 
-    def same_campaign(self, other: "Saved") -> bool:
-        """Tell whether both have the same candidates and settings."""
-        same = _wherever(self.settings) == _wherever(other.settings)
-        return same and _same_cells(self.table, other.table)
+    @property
+    def fingerprint(self) -> str:
+        """A digest of the candidates and settings."""
+        cells = pd.util.hash_pandas_object(self.table.astype(str), index=False).to_numpy()
+        return hashlib.sha256(cells.tobytes() + _wherever(self.settings).encode()).hexdigest()
+
+    def _since(self, old: "Saved") -> list[dict[str, Any]]:
+        """Return the entries of the log that an earlier state lacks."""
+        return list(self.progress.get("changes", [])[len(old.progress.get("changes", ())) :])
+
+    def same_campaign(self, old: "Saved") -> bool:
+        """Tell whether this has the same candidates and settings as another, or once had."""
+        if former := [change["before"] for change in self._since(old) if "before" in change]:
+            return bool(former[0] == old.fingerprint)
+        same = _wherever(self.settings) == _wherever(old.settings)
+        return same and _same_cells(self.table, old.table)
 
     def includes(self, old: "Saved") -> bool:
         """Tell whether this state of a campaign has every result and change of another."""
-        n, then = len(old.ledger.rows), old.progress
+        for _ in range(self.ledger.outcomes - old.ledger.outcomes):
+            old = replace(old, ledger=old.ledger.with_outcome())
+        n, now, then = len(old.ledger.rows), self.progress, old.progress
+        log, notes = then.get("changes", []), then.get("notes", [])
         runs, corrections, moves = self.ledger[:n], self.ledger.corrections, self.ledger.moves
         earlier, mended = old.ledger.moves, old.ledger.corrections
         rows = runs.rows.copy()
@@ -79,13 +96,10 @@ class Saved:
             np.array_equal(rows, old.ledger.rows)
             and as_json(moves[: len(earlier)]) == as_json(earlier)
             and as_json(corrections[: len(mended)]) == as_json(mended)
-            and self.progress["points"][: len(then["points"])] == then["points"]
-            and set(map(tuple, then["excluded"])) <= set(map(tuple, self.progress["excluded"]))
-            and sum(self.progress["sizes"]) >= sum(then["sizes"])
-            and all(
-                any(map(each.same_results, self.knowledge.related))
-                for each in old.knowledge.related
-            )
+            and now.get("changes", [])[: len(log)] == log
+            and {tuple(note[:2]) for note in notes} <= {tuple(n[:2]) for n in now.get("notes", ())}
+            and sum(now["sizes"]) >= sum(then["sizes"])
+            and (self._since(old) or self._keeps_the_space_of(old))
         ):
             return False
         replaced = np.zeros(runs.told.shape, bool)
@@ -97,6 +111,15 @@ class Saved:
         return bool(
             ((~old.ledger.told | agree | replaced) & noted).all()
             and (runs.skipped >= old.ledger.skipped).all()
+        )
+
+    def _keeps_the_space_of(self, old: "Saved") -> bool:
+        now, then, related = self.progress, old.progress, self.knowledge.related
+        return (
+            now["points"][: len(then["points"])] == then["points"]
+            and set(map(tuple, then["excluded"])) <= set(map(tuple, now["excluded"]))
+            and all(each in now.get("exclusions", ()) for each in then.get("exclusions", ()))
+            and all(any(map(each.same_results, related)) for each in old.knowledge.related)
         )
 
 
@@ -169,33 +192,32 @@ class File:
                 f"up to version {FORMAT}. Upgrade the package."
             )
 
-    def _contents(self) -> tuple[dict[str, Any], list[Any], list[Any]]:
-        """Return the parts, a row for each result, and any outcome or censoring that is not 0."""
+    def _contents(self) -> tuple[dict[str, Any], list[Any], list[Any], list[Any]]:
+        """Return the parts, a row for each result, any outcome or censoring, and any wells."""
         parts = dict(self._run("SELECT name, content FROM parts"))
         for whole in _LARGE:
             if more := sorted(name for name in parts if str(name).startswith(f"{whole} ")):
                 parts[whole] = b"".join(map(parts.pop, [whole, *more]))
         if self._version == 1:
-            return parts, self._run("SELECT * FROM runs ORDER BY run_id").fetchall(), []
+            return parts, self._run("SELECT * FROM runs ORDER BY run_id").fetchall(), [], []
         names = ", ".join([*_RUNS, *_RESULTS, "outcome", "censoring"])
         query = (
             f"SELECT run_id, {names} FROM runs JOIN results USING (run_id) ORDER BY run_id, outcome"
         )
         rows = self._run(query).fetchall()
         unusual = [(place, *row[-2:]) for place, row in enumerate(rows) if any(row[-2:])]
-        return parts, [row[:-2] for row in rows], unusual
+        return parts, [row[:-2] for row in rows], unusual, self._run(_PLACES).fetchall()
 
     def _checked(self) -> tuple[dict[str, Any], dict[str, Any]]:
         if self.empty:
             raise ValueError(f"{self.path} is empty, so it is not a campaign file.")
-        parts, runs, unusual = self._contents()
-        reserved = self._version > 1 and self._run(_RESERVED).fetchone()
-        if reserved or set(parts) > {*_PARTS, *_LARGE, "checksum"}:
+        parts, runs, unusual, places = self._contents()
+        if set(parts) - {*_PARTS, *_LARGE, "checksum"} and set(parts) >= set(_PARTS):
             raise ValueError(
-                f"{self.path} has plates or more tables, which "
+                f"{self.path} has more tables, which "
                 "this botorch_mvr cannot use. Upgrade the package."
             )
-        if parts.get("checksum") != _checksum(parts, runs, unusual):
+        if parts.get("checksum") != _checksum(parts, runs, unusual, places):
             raise ValueError(
                 f"{self.path} is damaged, or was edited: its checksum is wrong. Use a backup."
             )
@@ -204,6 +226,11 @@ class File:
         fields = _FORMAT_1 if self._version == 1 else (_RUNS | _RESULTS).values()
         codes = {place: code for place, _, code in unusual if code}
         lists = dict(zip(fields, [*columns, forecasts], strict=True))
+        placed = {run: (plate, int(well)) for run, plate, well in places}
+        lists["plates"], lists["wells"] = (
+            [placed.get(run[0], (0, 0))[i] for run in runs] for i in (0, 1)
+        )
+        lists["cancelled"] = [state == _CANCELLED for state in lists["skipped"]]
         return parts, lists | {"censoring": [codes.get(place, 0) for place in range(len(runs))]}
 
     def read(self) -> Saved:
@@ -214,11 +241,14 @@ class File:
             lists = from_format_1(lists, progress, settings["minimize"])
             settings = settings_from_format_1(settings)
         count = sum(not outcome["known"] for outcome in settings.get("outcomes", ())) or 1
-        lists |= {name: lists[name][::count] for name in _RUNS.values()}
+        lists |= {
+            name: lists[name][::count] for name in (*_RUNS.values(), "plates", "wells", "cancelled")
+        }
         ledger = RunTable.from_lists(progress | lists, count)
         table = unpacked(parts["candidates"], columns)
+        complete = columns.get("complete", ())
         levels = {
-            name: levels_in(table[name]) + list(map(hashable, more))
+            name: levels_in(table[name]) * (name not in complete) + list(map(hashable, more))
             for name, more in columns["levels"]
         }
         encoding = Encoding(columns["factors"], levels, columns["whole"])
@@ -230,11 +260,13 @@ class File:
         candidates, columns = packed(saved.table)
         encoding, ledger = saved.encoding, saved.ledger
         progress = saved.progress | {"corrections": ledger.corrections, "moves": ledger.moves}
-        columns |= {
+        listed = {name: levels_in(saved.table[name]) for name in encoding.levels}
+        # Only the levels that the table lacks need saving, unless it has them in another order.
+        complete = [k for k, own in listed.items() if encoding.levels[k][: len(own)] != own]
+        columns |= ({"complete": complete} if complete else {}) | {
             "factors": encoding.columns,
-            # Only the levels that the table lacks need saving.
             "levels": [
-                (name, all_[len(levels_in(saved.table[name])) :])
+                (name, all_[len(listed[name]) * (name not in complete) :])
                 for name, all_ in encoding.levels.items()
             ],
             "whole": encoding.whole,
@@ -280,6 +312,9 @@ class File:
         results["forecast"] = list(map(bytes, runs.forecasts.astype("<f8").reshape(-1, WIDTH)))
         results["censoring"] = [code or None for code in runs.censoring.ravel().tolist()]
         own = {name: getattr(runs, part).tolist() for name, part in _RUNS.items()}
+        own["skipped"] = np.where(runs.cancelled, _CANCELLED, runs.skipped).tolist()
+        for name, part in (("plate", runs.plates), ("well", runs.wells)):
+            own[name] = np.where(runs.plates > 0, part.astype(object), None).tolist()  # type: ignore[call-overload]
         for table, columns in (
             ("runs", own | {"run_id": range(len(runs.rows))}),
             ("results", results | {"run_id": ids, "outcome": outcomes}),
@@ -291,9 +326,9 @@ class File:
 
     def _refuse_loss(self, new: Saved) -> None:
         old = self.read()
-        if not new.same_campaign(old):
+        if not new.same_campaign(old) and not old.same_campaign(new):
             raise FileExistsError(f"{self.path} holds another campaign; save under a new name.")
-        if not new.includes(old):
+        if not new.same_campaign(old) or not new.includes(old):
             raise FileExistsError(
                 f"{self.path} holds results or changes that this campaign lacks. Load it and tell "
                 "again, or save under a new name."
@@ -313,8 +348,8 @@ def _same_cells(one: pd.DataFrame, other: pd.DataFrame) -> bool:
     )
 
 
-def _checksum(parts: dict[str, Any], runs: list[Any], unusual: list[Any]) -> str:
+def _checksum(parts: dict[str, Any], *tables: list[Any]) -> str:
     digest = hashlib.sha256()
-    for content in (*map(parts.get, _PARTS), parts.get("knowledge", b""), *runs, *unusual):
+    for content in (*map(parts.get, _PARTS), parts.get("knowledge", b""), *chain(*tables)):
         digest.update(content if isinstance(content, bytes) else ascii(content).encode())
     return digest.hexdigest()

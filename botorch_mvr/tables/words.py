@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..loop import Suspect
+from ..loop import Range, Suspect
 from ..runs.outcome import Outcome
 
 if TYPE_CHECKING:
@@ -37,6 +37,32 @@ def described(row: Any) -> str:
     )
 
 
+def which(numbers: Any, where: str | None, what: str = "candidates") -> str:
+    """Return some numbers, and a rule."""
+    given = np.ravel(numbers).tolist()
+    listed = ", ".join(f"{number:.15g}" for number in np.array(given[:_LISTED], float))
+    listed += f" and {len(given) - _LISTED:,} more" * (len(given) > _LISTED)
+    return " and ".join([f"{what} {listed}"] * bool(given) + [f"where {where}"] * bool(where))
+
+
+def extension(more: Any, so_far: Any) -> str:
+    """Return what a space is extended by."""
+
+    def values(factor: Any) -> str:
+        if isinstance(factor, Range):
+            return f"{factor.low:g} to {factor.high:g}" + (
+                f" step {factor.step:g}" if factor.step else ""
+            )
+        return ", ".join(map(str, list(factor)[:_LISTED])) + ", ..." * (len(factor) > _LISTED)
+
+    parts = (
+        [f"{len(more):,} rows"]
+        if hasattr(more, "columns")
+        else [f"{k} = {values(v)}" for k, v in more.items()]
+    )
+    return "; ".join([*parts, *(f"{name} was {value} so far" for name, value in so_far.items())])
+
+
 def wanted(outcomes: Sequence[Outcome]) -> str:
     """Return the goals and limits, as in ``highest yield; impurity at most 0.5``."""
     parts = []
@@ -52,7 +78,7 @@ def wanted(outcomes: Sequence[Outcome]) -> str:
 
 def in_words(now: dict[str, Any], campaign: Campaign) -> list[str]:
     """Return the sentences for the facts of `summary.facts`."""
-    aims, kinds = campaign.loop.view.aims, ("measured", "pending", "failed", "skipped")
+    aims, kinds = campaign.loop.view.aims, ("measured", "pending", "failed", "skipped", "cancelled")
     counts = ", ".join(f"{now[kind]} {kind}" for kind in kinds if now[kind] or kind in kinds[:2])
     aim = f"{'Minimising' if now['minimize'] else 'Maximising'} {now['target']}"
     lines = [
@@ -62,6 +88,7 @@ def in_words(now: dict[str, Any], campaign: Campaign) -> list[str]:
         + f"; {counts}."
         + " The campaign is done." * now["done"]
     ]
+    lines += [f"Excluded: wherever {rule}." for rule in now["exclusions"]]
     if now["best"] is None:
         return lines + _related(now["related"], aims.plain)
     ledger, index = campaign.loop.ledger, now["best_candidate"]
@@ -87,7 +114,11 @@ def in_words(now: dict[str, Any], campaign: Campaign) -> list[str]:
         *_related(now["related"], aims.plain),
         *(named(suspects, len(campaign.measured) > 1) or ["No reading looks wrong."]),
         *(
-            _plates(offsets, "" if aims.plain else f" in {name}")
+            _plates(
+                offsets,
+                "" if aims.plain else f" in {name}",
+                "plate" if campaign.loop.view.layout else "round",
+            )
             for name, offsets in now["plate_offsets"].items()
         ),
         now["note"],
@@ -234,10 +265,10 @@ def named(suspects: Sequence[Suspect], several: bool) -> list[str]:
     return lines + [advice] * bool(lines)
 
 
-def _plates(offsets: dict[int, float], where: str) -> str:
+def _plates(offsets: dict[int, float], where: str, kind: str) -> str:
     largest = sorted(sorted(offsets, key=lambda plate: -abs(offsets[plate]))[:_LISTED])
     listed = (
-        f"{f'round {p}' if p else 'added runs'} {_rounded(offsets[p], True)}" for p in largest
+        f"{f'{kind} {p}' if p else 'added runs'} {_rounded(offsets[p], True)}" for p in largest
     )
     steps = np.diff(list(offsets.values()))
     drift = len(steps) > 1 and abs(np.sign(steps).sum()) == len(steps)

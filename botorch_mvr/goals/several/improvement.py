@@ -23,13 +23,13 @@ _SPREAD = 1.25  # Draws are a little wide, as later rounds profit from what this
 
 def drawn(
     covariances: dict[int, Covariance],
-    points: Points,
+    mean: Floats,
     at: Tensor,
     draws: int,
     rng: np.random.Generator,
 ) -> Floats:
     """Return ``draws x n x r`` joint draws of the true values at some points, in opposite pairs."""
-    result = np.tile(points.mean, (draws, 1, 1))
+    result = np.tile(mean, (draws, 1, 1))
     for j, covariance in covariances.items():
         C = covariance.joint(covariance.kernel.embed(at))
         root = cholesky(plus_diagonal(C, 1e-10), cancelled=True)
@@ -55,7 +55,7 @@ def greatest_gains(
     goals, n = len(criteria.goals), len(weights)
     towards: Any = directions(max(_DIRECTIONS * min(goals - 1, 3), 1), goals, seed)
     values = drawn(
-        covariances, points, at, _DRAWS * (1 if goals > 1 else 4), np.random.default_rng(seed)
+        covariances, points.mean, at, _DRAWS * (1 if goals > 1 else 4), np.random.default_rng(seed)
     )
     utilities = criteria.utilities("best_within", values, np.zeros(values.shape[-1])).astype(
         np.float32

@@ -166,7 +166,7 @@ class Inspector:
         def possible(values: Floats) -> Floats:
             nearest = values.clip(*self._ends)
             noise = np.sqrt(self._noise[judged]) / self._warped(nearest)[1]
-            allowed = np.hypot(noise, _OVERSHOOT * self._warp.spread.item())
+            allowed = np.hypot(noise, _OVERSHOOT * (np.nanstd(self._fitted) or 1.0))
             return slips.student_t((values - nearest) / allowed) / slips.student_t(np.zeros(1))
 
         if len(np.unique(y[judged])) >= plausibility.FEWEST:

@@ -111,7 +111,7 @@ class ScreeningKernel(Kernel):
         groups = []
         for name, typical, own, shared, headroom in (
             ("log_lengthscale", lengths, 0.5, 0.7, 5),
-            ("log_own_lengthscale", [8.0], 1.0, 0.0, 5),
+            ("log_own_lengthscale", [4.0], 1.0, 0.0, 5),
             ("log_effect_variance", effect * alone, 1.0, 1.5, 7),
             ("log_effect_lengthscale", [0.3], 1.0, 0.0, 5),
             ("log_outputscale", [new], 1.0, 0.0, 5),

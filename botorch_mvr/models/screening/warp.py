@@ -9,9 +9,9 @@ from torch import Tensor
 
 from .posterior import WarpedPosterior
 
-# Up to 2 the map is onto, so every bound maps back. Near 0 it would flatten the best outcomes so
-# far that a forecast could no longer be seen to miss them.
-_POWERS = (0.25, 2.0)
+# Within 0 and 2 the map is onto, so every bound maps back. Near 0 it is a logarithm.
+_POWERS = (0.05, 2.0)
+_LEAST_SPREAD = 0.02  # Of the standard deviation.
 _VAGUE = 5.0  # A reading whose sd is this many times the others' spread says nothing of the scale.
 
 
@@ -19,6 +19,8 @@ class YeoJohnson(OutcomeTransform):
     """z = (ψ((y - centre) / spread; power) - shift) / scale, with ψ the Yeo-Johnson transform.
 
     In training mode it learns the five numbers from ``n x 1`` outcomes, by maximum likelihood.
+    The spread is their standard deviation, or less if a few stand far out from the rest: the
+    logarithm then sets in early enough to tell weak hits from dead candidates.
     """
 
     centre: Tensor
@@ -40,10 +42,12 @@ class YeoJohnson(OutcomeTransform):
         y = y if noise is None else y[~_is_vague(y, noise)]
         size = float(y.abs().max()) or 1.0
         spread = size * float((y / size).std(correction=0))
-        self.centre = y.new_tensor(np.median(y.cpu().numpy()))
+        low, middle, high = np.quantile(y.cpu().numpy(), [0.25, 0.5, 0.75])
+        self.centre, varied = y.new_tensor(middle), spread > 1e-14 * size
+        spread = float(np.clip(1.5 * (high - low), _LEAST_SPREAD * spread, spread))
         self.power, self.shift, self.scale = (y.new_tensor(v) for v in (1.0, 0.0, 1.0))
-        self.spread = y.new_tensor(spread if spread > 1e-14 * size else size)
-        if spread > 1e-14 * size:
+        self.spread = y.new_tensor(spread if varied else size)
+        if varied:
 
             def misfit(power: float) -> float:
                 self.power.fill_(power)
