@@ -25,6 +25,7 @@ _DRAWS = 512
 _DIRECTIONS = 16
 _LEADERS = 16
 _BINS = 16
+_CURIOUS = 1.5  # Draws are so much wider while later plates can use what this one teaches.
 
 
 def binned(values: Floats) -> Floats:
@@ -84,7 +85,7 @@ def most_promising(
     # What each group would teach by itself decides where the draws show no gain.
     gains = 1e-6 * np.diag(np.add.reduceat(1 / (1 + scores[places]), firsts))
     if isinstance(verdict, Assessment) or verdict.criteria.goals:
-        gains = np.vstack([gains, _gains(verdict, rows[places], pending, firsts)])
+        gains = np.vstack([gains, _gains(verdict, rows[places], pending, firsts, later)])
     return np.asarray(groups[few][best_set(gains, groups[few], limits)])
 
 
@@ -102,7 +103,9 @@ def _scores(verdict: Assessment | TradeOffs, rows: Rows, later: int) -> Floats:
     return np.asarray(rule.scores(boxes, points, points.sd).min(1))
 
 
-def _gains(verdict: Assessment | TradeOffs, rows: Rows, pending: Floats, firsts: Rows) -> Floats:
+def _gains(
+    verdict: Assessment | TradeOffs, rows: Rows, pending: Floats, firsts: Rows, later: int
+) -> Floats:
     """Return each scenario's gain from each group, whose rows start at ``firsts``."""
     one = isinstance(verdict, Assessment)
     models = {0: verdict} if isinstance(verdict, Assessment) else verdict.models
@@ -124,6 +127,7 @@ def _gains(verdict: Assessment | TradeOffs, rows: Rows, pending: Floats, firsts:
         mean = points.mean
     covariances = {j: model.surrogate.covariance for j, model in models.items()}
     draws = drawn(covariances, mean, at, _DRAWS * (1 + one), np.random.default_rng(0))
+    draws = mean + (draws - mean) * (_CURIOUS if later else 1)
     if isinstance(verdict, TradeOffs):
         criteria, goals = verdict.criteria, len(verdict.criteria.goals)
         utilities = criteria.utilities("best_within", draws, np.zeros(draws.shape[-1]))

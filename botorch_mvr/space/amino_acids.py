@@ -1,9 +1,9 @@
 """Amino acids and sequences, as `Descriptors`.
 
-The properties are from Kyte and Doolittle (J. Mol. Biol. 157, 1982: hydropathy), Zamyatnin (Prog.
-Biophys. Mol. Biol. 24, 1972: volume in Å³), Grantham (Science 185, 1974: polarity), Pace and
-Scholtz (Biophys. J. 75, 1998: helix propensity in kcal/mol), and Chou and Fasman (Adv. Enzymol. 47,
-1978: strand propensity). The charge at pH 7 and an aromatic ring complete them.
+The properties are as the AAindex database lists them: hydropathy (Kyte and Doolittle, 1982;
+KYTJ820101), volume and polarity (Grantham, 1974; GRAR740103 and GRAR740102), helix formation
+(O'Neil and DeGrado, 1990; ONEK900102) and strand frequency (Chou and Fasman, 1978; CHOP780202). The
+charge at pH 7 and an aromatic ring complete them.
 """
 
 import re
@@ -17,26 +17,26 @@ from .descriptors import Descriptors, standardised
 
 # Hydropathy, volume, polarity, helix, strand, charge, aromatic.
 _PROPERTIES = {
-    ("A", "ALA"): (1.8, 88.6, 8.1, 0.0, 0.83, 0, 0),
-    ("C", "CYS"): (2.5, 108.5, 5.5, 0.68, 1.19, 0, 0),
-    ("D", "ASP"): (-3.5, 111.1, 13.0, 0.69, 0.54, -1, 0),
-    ("E", "GLU"): (-3.5, 138.4, 12.3, 0.40, 0.37, -1, 0),
-    ("F", "PHE"): (2.8, 189.9, 5.2, 0.54, 1.38, 0, 1),
-    ("G", "GLY"): (-0.4, 60.1, 9.0, 1.0, 0.75, 0, 0),
-    ("H", "HIS"): (-3.2, 153.2, 10.4, 0.61, 0.87, 0.1, 1),
-    ("I", "ILE"): (4.5, 166.7, 5.2, 0.41, 1.60, 0, 0),
-    ("K", "LYS"): (-3.9, 168.6, 11.3, 0.26, 0.74, 1, 0),
-    ("L", "LEU"): (3.8, 166.7, 4.9, 0.21, 1.30, 0, 0),
-    ("M", "MET"): (1.9, 162.9, 5.7, 0.24, 1.05, 0, 0),
-    ("N", "ASN"): (-3.5, 114.1, 11.6, 0.65, 0.89, 0, 0),
-    ("P", "PRO"): (-1.6, 112.7, 8.0, 3.16, 0.55, 0, 0),
-    ("Q", "GLN"): (-3.5, 143.8, 10.5, 0.39, 1.10, 0, 0),
-    ("R", "ARG"): (-4.5, 173.4, 10.5, 0.21, 0.93, 1, 0),
-    ("S", "SER"): (-0.8, 89.0, 9.2, 0.50, 0.75, 0, 0),
-    ("T", "THR"): (-0.7, 116.1, 8.6, 0.66, 1.19, 0, 0),
-    ("V", "VAL"): (4.2, 140.0, 5.9, 0.61, 1.70, 0, 0),
-    ("W", "TRP"): (-0.9, 227.8, 5.4, 0.49, 1.37, 0, 1),
-    ("Y", "TYR"): (-1.3, 193.6, 6.2, 0.53, 1.47, 0, 1),
+    ("A", "ALA"): (1.8, 31, 8.1, -0.77, 0.83, 0, 0),
+    ("C", "CYS"): (2.5, 55, 5.5, -0.23, 1.19, 0, 0),
+    ("D", "ASP"): (-3.5, 54, 13.0, -0.15, 0.54, -1, 0),
+    ("E", "GLU"): (-3.5, 83, 12.3, -0.27, 0.37, -1, 0),
+    ("F", "PHE"): (2.8, 132, 5.2, -0.41, 1.38, 0, 1),
+    ("G", "GLY"): (-0.4, 3, 9.0, 0.0, 0.75, 0, 0),
+    ("H", "HIS"): (-3.2, 96, 10.4, -0.06, 0.87, 0.1, 1),
+    ("I", "ILE"): (4.5, 111, 5.2, -0.23, 1.60, 0, 0),
+    ("K", "LYS"): (-3.9, 119, 11.3, -0.65, 0.74, 1, 0),
+    ("L", "LEU"): (3.8, 111, 4.9, -0.62, 1.30, 0, 0),
+    ("M", "MET"): (1.9, 105, 5.7, -0.5, 1.05, 0, 0),
+    ("N", "ASN"): (-3.5, 56, 11.6, -0.07, 0.89, 0, 0),
+    ("P", "PRO"): (-1.6, 32.5, 8.0, 3.0, 0.55, 0, 0),
+    ("Q", "GLN"): (-3.5, 85, 10.5, -0.33, 1.10, 0, 0),
+    ("R", "ARG"): (-4.5, 124, 10.5, -0.68, 0.93, 1, 0),
+    ("S", "SER"): (-0.8, 32, 9.2, -0.35, 0.75, 0, 0),
+    ("T", "THR"): (-0.7, 61, 8.6, -0.11, 1.19, 0, 0),
+    ("V", "VAL"): (4.2, 84, 5.9, -0.14, 1.70, 0, 0),
+    ("W", "TRP"): (-0.9, 170, 5.4, -0.45, 1.37, 0, 1),
+    ("Y", "TYR"): (-1.3, 136, 6.2, -0.17, 1.47, 0, 1),
 }
 _PLACES = {name: place for place, names in enumerate(_PROPERTIES) for name in names}
 _OTHERS = {"*", "-", "_", "X", "STOP", "TER"}  # Stops, gaps and unknown residues.

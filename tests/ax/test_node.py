@@ -163,12 +163,11 @@ def test_other_strategies_keep_axs_own_answer():
 @pytest.mark.parametrize(
     ("make", "what"),
     [
-        *((mvr_strategy, what) for what in ("several objectives", "outcome constraints")),
         *(
-            (make, what)
-            for make in (strategy, mvr_strategy)
-            for what in ("hierarchical", "weighted sum")
+            (mvr_strategy, what)
+            for what in ("several objectives", "outcome constraints", "hierarchical")
         ),
+        *((make, "weighted sum") for make in (strategy, mvr_strategy)),
     ],
 )
 def test_what_is_not_supported_is_refused_by_name_before_any_trial(make, what):

@@ -73,3 +73,32 @@ def test_a_full_disk_is_a_message_and_loses_nothing(room):
     process = spawn("tell", "c.db", plate(1), before=full)
     assert process.communicate()[1].startswith("Error: c.db could not be used")
     assert results() == [0.5]
+
+
+CHANGES = [
+    ("exclude", "c.db", "--where", "T > 80"),
+    ("cancel", "c.db", 11),
+    ("extend", "c.db", "ligand=new"),
+    ("outcome", "c.db", "yield: max, range 0 to 100"),
+]
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_change_that_is_killed_is_not_made_and_loses_nothing(change):
+    ok("tell", "c.db", plate(0, 1))
+    process = spawn(*change, before=KILL.format("COMMIT", 0))
+    assert (process.communicate()[1], process.returncode) == ("", -9)
+    assert (results(), len(Campaign.load("c.db").changes)) == ([0.5, 1.5], 0)
+    ok(*change)
+    assert (results(), len(Campaign.load("c.db").changes)) == ([0.5, 1.5], 1)
+
+
+def test_changes_that_race_with_results_all_get_in():
+    slow = (
+        "import time, botorch_mvr.tables.store as s; write = s.File.write\n"
+        "s.File.write = lambda *a: (time.sleep(0.3), write(*a))[1]"
+    )
+    tells = [("tell", "c.db", plate(run)) for run in range(2)]
+    processes = [spawn(*command, before=slow) for command in (*CHANGES, *tells)]
+    assert [(p.communicate(), p.returncode)[1] for p in processes] == [0] * 6
+    assert (results(), len(Campaign.load("c.db").changes)) == ([0.5, 1.5], 4)

@@ -107,7 +107,7 @@ def test_pending_and_a_dash_leave_a_run_pending():
     Path("r.csv").write_text("run_id,yield,notes\n0,PENDING,\n1,-,\n2,5,wet\n")
     said = ok("tell", "c.db", "r.csv").stderr
     assert "1 new result and 0 failures; 0 corrected, 0 already known, 2 empty" in said
-    assert "not recorded: notes" in said
+    assert "kept in the history: notes" in said
 
 
 def test_estimates_show_the_digits_that_differ():

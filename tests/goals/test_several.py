@@ -64,7 +64,7 @@ def test_each_pick_gains_most_on_its_draws():
     at = covariances, verdict.posterior.at(rows), verdict.models[0].features[rows]
     with torch.no_grad():
         picks = improvement.greatest_gains(verdict.criteria, *at, np.ones(50), 6, 0)
-        values = improvement.drawn(*at, 256, np.random.default_rng(0))
+        values = improvement.drawn(covariances, at[1].mean, at[2], 256, np.random.default_rng(0))
     utilities = verdict.criteria.utilities("best_within", values, np.zeros(2))
     volumes, held = reach(utilities, directions(32, 2)).clip(0) ** 2, list(range(50, 60))
     assert len(picks) == 6

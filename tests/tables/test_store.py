@@ -18,9 +18,9 @@ from botorch.models.utils.gpytorch_modules import (
 from gpytorch import kernels
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from botorch_mvr import Assumptions, Campaign, Range
+from botorch_mvr import Assumptions, Campaign, Outcome, Plate, Range
 from tests import zoo
 
 TABLE = pd.DataFrame({"x": np.linspace(0, 1, 30), "kind": ["a", "None", "=b"] * 10})
@@ -161,7 +161,8 @@ def sql(statement):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (sql("UPDATE runs SET plate = 1"), "Upgrade"),
+        (sql("INSERT INTO parts VALUES ('more', 1)"), "Upgrade"),
+        (sql("UPDATE runs SET plate = 1, well = 0"), "damaged"),
         (sql("UPDATE results SET outcome = 1"), "damaged"),
         (sql("UPDATE results SET censoring = 1"), "damaged"),
         (sql("PRAGMA user_version = 3"), "newer"),
@@ -261,5 +262,81 @@ class Lab(RuleBasedStateMachine):
             assert dict(zip(runs["run_id"], cells, strict=True)) == self.results
 
 
+class ChangingLab(RuleBasedStateMachine):
+    """The same on plates, in a space that changes."""
+
+    def __init__(self):
+        super().__init__()
+        self.folder = tempfile.TemporaryDirectory()
+        self.path, self.results, self.conditions = Path(self.folder.name, "c"), {}, {}
+
+    def teardown(self):
+        self.folder.cleanup()
+
+    @initialize(x=st.sampled_from([[0, 0.25, 0.5, 1], Range(0, 1)]))
+    def start(self, x):
+        plate = Plate((2, 3), shared={"kind": 2}, controls=[{"x": -1}])
+        space, rules = {"x": x, "kind": ["a", "b", "c"]}, ["kind != 'b' or x < 0.9"]
+        self.both = [Campaign(space, "y", budget=40, plate=plate, rules=rules) for _ in range(2)]
+
+    def change(self, change):
+        """Make a change in both, or see both refuse it and stay as they were."""
+        outcomes = []
+        for campaign in self.both:
+            before = campaign.history, campaign.changes
+            try:
+                outcomes.append(change(campaign))
+            except ValueError as error:
+                outcomes.append(str(error))
+                assert all(map(pd.DataFrame.equals, before, (campaign.history, campaign.changes)))
+        assert outcomes[0] == outcomes[1]
+
+    @rule(share=st.sampled_from([0, 0.5, 1]))
+    def ask_and_tell(self, share):
+        one, other = (campaign.ask() for campaign in self.both)
+        assert one.astype(str).equals(other.astype(str))
+        self.conditions |= one.set_index("run_id")[["candidate", "well", "x", "kind"]].T.to_dict()
+        plate = one[: int(share * len(one))].assign(y=outcome, z=lambda rows: rows["x"], note="n")
+        for campaign in self.both:
+            campaign.tell(plate)
+        self.results |= dict(zip(plate["run_id"], plate["y"], strict=True))
+
+    @rule(where=st.sampled_from(["kind == 'a'", "x > 0.4", "kind != 'a'"]), undo=st.booleans())
+    def exclude(self, where, undo):
+        self.change(lambda c: (c.include if undo else c.exclude)(where=where))
+
+    @rule(back=st.integers(1, 6))
+    def cancel(self, back):
+        self.change(lambda c: c.cancel([len(c.history) - back]))
+
+    @rule(more=st.sampled_from([{"kind": ["d"]}, {"x": [0.75, 1.5]}, {"x": Range(0, 2)}]))
+    def extend(self, more):
+        self.change(lambda c: c.extend(more))
+
+    @rule(limit=st.sampled_from([0.3, 0.8]))
+    def set_outcome(self, limit):
+        self.change(lambda c: c.set_outcome(Outcome("z", at_most=limit)))
+
+    @rule()
+    def learn(self):
+        self.change(lambda c: c.learn_from(TABLE.assign(y=TABLE["x"])))
+
+    @invariant()
+    def nothing_is_lost_by_saving_and_loading(self):
+        self.both[0].save(self.path)
+        self.both[0] = Campaign.load(self.path)
+        for campaign in self.both:
+            runs = campaign.history.set_index("run_id")
+            assert runs["y"].dropna().to_dict() == self.results
+            assert runs[["candidate", "well", "x", "kind"]].T.to_dict() == self.conditions
+            used = runs[runs["status"] != "cancelled"]
+            assert not used.duplicated(["plate", "well"]).any()
+            assert used.groupby("plate")["kind"].nunique().le(2).all()
+            assert (~used["control"]).sum() <= 40
+        assert self.both[0].changes.equals(self.both[1].changes)
+
+
+TestChangingLab = ChangingLab.TestCase
+TestChangingLab.settings = settings(max_examples=12, stateful_step_count=16)
 TestLab = Lab.TestCase
 TestLab.settings = settings(max_examples=15, stateful_step_count=25)

@@ -104,13 +104,13 @@ class Inspector:
         """Which readings are limits. A pile at the bottom says only "this bad or worse"."""
         return np.where(self._floor, -1.0, np.sign(self._runs.censoring))
 
-    def _fit(self, y: Floats, used: Mask) -> None:
+    def _fit(self, y: Floats, used: Mask, gentle: bool = False) -> None:
         """Fit the warp and the prior, unless they were last fitted to the same values."""
         fitted = np.where(used, y, np.nan)
         if np.array_equal(fitted, self._fitted, equal_nan=True):
             return
         self._fitted, runs = fitted, self._runs
-        self._warp = YeoJohnson().fit(torch.tensor(y[used]), torch.tensor(runs.noise[used]))
+        self._warp = YeoJohnson().fit(torch.tensor(y[used]), torch.tensor(runs.noise[used]), gentle)
         z, told = (part.numpy() for part in self._warp(torch.tensor(y), torch.tensor(runs.noise)))
         self._prior = self._fit_prior(Readings.merge(runs.rows[used], z[used], told[used]))
         self._z, self._told = z - self._prior.mean, told
@@ -143,7 +143,8 @@ class Inspector:
         odd = np.zeros(len(y), bool)
         odd[used] = plausibility.at_odds(y[used], rows[used])
         odd &= 2 * odd.sum() < used.sum()
-        self._fit(np.where(self._vague, y, y.clip(*plausibility.fences(y[used]))), used & ~odd)
+        pulled = np.where(self._vague, y, y.clip(*plausibility.fences(y[used])))
+        self._fit(pulled, used & ~odd, gentle=bool(((pulled != y) | odd)[used].any()))
         (mean, variance), replicated = np.empty((2, len(y))), np.zeros(len(y), bool)
         z = self._warped(y)[0]
         for block in self._blocks():

@@ -10,7 +10,7 @@ from torch import Tensor
 from .posterior import WarpedPosterior
 
 # Within 0 and 2 the map is onto, so every bound maps back. Near 0 it is a logarithm.
-_POWERS = (0.05, 2.0)
+_POWERS, _GENTLE_POWERS = (0.05, 2.0), (0.25, 2.0)
 _LEAST_SPREAD = 0.02  # Of the standard deviation.
 _VAGUE = 5.0  # A reading whose sd is this many times the others' spread says nothing of the scale.
 
@@ -36,15 +36,20 @@ class YeoJohnson(OutcomeTransform):
             self.register_buffer(name, torch.tensor(start, dtype=torch.float64))
 
     @torch.no_grad()
-    def fit(self, y: Tensor, noise: Tensor | None = None) -> "YeoJohnson":
-        """Learn the map from n outcomes and their noise variances, which may be NaN."""
+    def fit(self, y: Tensor, noise: Tensor | None = None, gentle: bool = False) -> "YeoJohnson":
+        """Learn the map from n outcomes and their noise variances, which may be NaN.
+
+        A ``gentle`` map keeps well short of a logarithm, under which no value looks extreme.
+        """
         y = y.double()
         y = y if noise is None else y[~_is_vague(y, noise)]
         size = float(y.abs().max()) or 1.0
         spread = size * float((y / size).std(correction=0))
         low, middle, high = np.quantile(y.cpu().numpy(), [0.25, 0.5, 0.75])
         self.centre, varied = y.new_tensor(middle), spread > 1e-14 * size
-        spread = float(np.clip(1.5 * (high - low), _LEAST_SPREAD * spread, spread))
+        spread = float(
+            np.clip(1.5 * (high - low), (1 if gentle else _LEAST_SPREAD) * spread, spread)
+        )
         self.power, self.shift, self.scale = (y.new_tensor(v) for v in (1.0, 0.0, 1.0))
         self.spread = y.new_tensor(spread if varied else size)
         if varied:
@@ -54,7 +59,8 @@ class YeoJohnson(OutcomeTransform):
                 log_slopes = (spread * self.slope(y)).log().mean()
                 return float(self.warp(y).std(correction=0).log() - log_slopes)
 
-            best = optimize.minimize_scalar(misfit, bounds=_POWERS, options={"xatol": 0.01})
+            powers = _GENTLE_POWERS if gentle else _POWERS
+            best = optimize.minimize_scalar(misfit, bounds=powers, options={"xatol": 0.01})
             self.power.fill_(round(float(best.x), 2))
             self.scale, self.shift = torch.std_mean(self.warp(y), correction=0)
         return self.eval()
