@@ -20,8 +20,8 @@ _DRAWS = 1024
 FOLLOWED = 256
 """Of a larger round, only so many runs are simulated."""
 
-_CHANCE = np.array([1.51, 0.2, 2.13, 1.91, 0.23])
-_SIZE = np.array([0.12, 0.49, 0.09, 0.83])
+_CHANCE = np.array([1.52, 0.33, 2.14, 1.17, 0.24])
+_SIZE = np.array([0.35, 0.02, 0.4, 0.83])
 _SEVERAL = 0.8  # Added to the log odds, times the logarithm of the number of goals.
 _SHAPE = 0.8  # Of the Weibull distribution that improvements follow.
 

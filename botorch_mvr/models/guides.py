@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from .modeller import Modeller
 
 _FITTED = 256  # Candidates that set each campaign's hyperparameters.
+_KEPT = 1024  # Of a larger campaign, the best half of this and as many others are used.
+_CONSENSUS = 1.3  # Its standard deviation, where all campaigns agree.
 _NUDGE = 0.1
 
 
@@ -68,15 +70,12 @@ class Guides:
         return [i for i, name in enumerate(self.outcomes) if outcome and name == outcome.name]
 
     def mixing(self, outcome: Outcome | None) -> Tensor | None:
-        """Return `Hints.mixing` for an outcome; consensus and the rest each have variance 1."""
+        """Return `Hints.mixing` for an outcome. The less they agree, the flatter the consensus."""
         if not (own := self._own(outcome)):
             return None
-        each = torch.eye(len(self.names)).to(self.typical)[:, own]
-        parts = (each.sum(1, keepdim=True), each)
-        spreads = [(self.typical @ part).var(0, correction=0).sum().sqrt() for part in parts]
-        return torch.cat(
-            [part / sd.clamp_min(0.05) for part, sd in zip(parts, spreads, strict=True)], 1
-        )
+        spread = self.typical[:, own].var(0, correction=0).sum().sqrt().clamp_min(0.05)
+        each = torch.eye(len(self.names)).to(spread)[:, own] / spread
+        return torch.cat([each.sum(1, keepdim=True) * _CONSENSUS / len(own) ** 0.5, each], 1)
 
     def consensus(self, at: Tensor, outcomes: Sequence[Outcome]) -> Floats | None:
         """Return how good the campaigns make points with these features look, on a unit scale."""
@@ -106,7 +105,10 @@ def _fitted(X: Floats, y: Floats, modeller: "Modeller") -> KernelSurrogate:
     # Normal scores: no scale, offset or slip of the other campaign matters.
     z = special.ndtri(ranks(y[:, None], y[:, None])[:, 0] + 0.5)
     z = (z - z.mean()) / z.std()
-    return modeller.regress(modeller.features(X), Readings.merge(first_copies(X), z), _FITTED)
+    readings = Readings.merge(first_copies(X), z)
+    best, rest = np.split(np.argsort(-readings.mean, kind="stable"), [_KEPT // 2])
+    kept = np.append(best, np.random.default_rng(0).permutation(rest)[: _KEPT // 2])
+    return modeller.regress(modeller.features(X), readings[np.sort(kept)], _FITTED)
 
 
 def _means(surrogates: Sequence[KernelSurrogate], at: Tensor) -> Tensor:
