@@ -11,7 +11,7 @@ from botorch.test_functions import Hartmann
 from gpytorch import ExactMarginalLogLikelihood
 
 from botorch_mvr import SBPE, SparseGP, select_batch
-from botorch_mvr.loop import planner
+from botorch_mvr.loop import design
 from botorch_mvr.models import surrogate
 
 from .harness import header, in_fresh_process, row, with_peak_memory
@@ -66,7 +66,7 @@ def sparse_against_exact(seeds, budget=3200):
     for name, candidates, picks in (("sparse, fixed rank", 1024, 0), ("exact", budget, budget)):
         with (
             patch.object(surrogate, "EXACT_CANDIDATES", candidates),
-            patch.object(planner, "EXACT_BATCH", picks),
+            patch.object(design, "EXACT_BATCH", picks),
         ):
             regrets = [regret_of_campaign(pool(10_000, s), budget, s, 2.0) for s in range(seeds)]
         row(name, f"{np.mean(regrets):.3f} ± {np.std(regrets, ddof=1) / seeds**0.5:.3f}")

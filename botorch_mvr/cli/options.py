@@ -119,7 +119,9 @@ def warnings_said() -> Iterator[None]:
 
 def size_of(view: Any) -> str:
     """Return "600 candidates", or that they cannot be counted."""
-    return "a continuous space" if view.size == math.inf else counted(int(view.size), "candidate")
+    if view.size == math.inf:
+        return "a continuous space"
+    return "up to " * (not view.listed) + counted(int(view.size), "candidate")
 
 
 def new_levels(campaign: Any, known: dict[Any, list[Any]]) -> str:

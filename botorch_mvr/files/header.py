@@ -83,7 +83,7 @@ def _kinds(cells: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
 def _header_row(top: pd.DataFrame, key: str, ragged: bool) -> Any:
     """Return the first row that is as wide as the table, unless ``key`` is sure to mark another."""
     (numbers, words), filled = _kinds(top), (top != "").to_numpy(bool)
-    is_key, widths = top.map(folded).eq(folded(key)).to_numpy(bool), filled.sum(1)
+    is_key, widths = top.map(folded).eq(folded(key)).to_numpy(bool) & filled, filled.sum(1)
     if top.shape[1] == 1 and not is_key.any():
         # Above a column of numbers, the last words are its name.
         starts = top.iloc[:, 0].str.match(_NUMBER).to_numpy(bool)

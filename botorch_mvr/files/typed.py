@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..space.rule_text import without_unit
 from ..tables import Plate
 from .candidates import Choices
 from .cells import folded
@@ -21,9 +22,12 @@ def sheet_of(name: str, columns: Mapping[str, Sequence[Any]]) -> Sheet:
     return Sheet(name, pd.DataFrame(texts).fillna("").rename(index=lambda row: row + 1))
 
 
-def spelled(name: str, names: Iterable[Any]) -> Any:
-    """Return a name as it is among others, but for letter case and spaces; or else as it is."""
-    return next((each for each in names if folded(each) == folded(name)), name.strip())
+def spelled(name: str, names: Collection[Any]) -> Any:
+    """Return a name as it is among others, but for case, spaces and a unit; or else as it is."""
+    for form in (str, without_unit):
+        if len(same := [each for each in names if folded(form(each)) == folded(name)]) == 1:
+            return same[0]
+    return name.strip()
 
 
 def pairs(option: str, texts: Iterable[str], names: Collection[Any]) -> dict[Any, list[str]]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..numerics.picks import Floats, Rows
+from ..numerics.picks import Floats, Rows, firsts
 from ..runs.findings import Doubt
 from ..runs.plausibility import plates_of
 from .evidence import Evidence
@@ -32,12 +32,12 @@ def links(evidence: Evidence, merit: Callable[[Rows], Floats]) -> Rows:
     """
     runs = evidence.runs[evidence.found.modelled & (evidence.runs.censoring == 0)]
     runs = runs[np.argsort(-merit(runs.rows), kind="stable")]
-    runs = runs[np.sort(np.unique(runs.rows, return_index=True)[1])]
+    runs = runs[firsts(runs.rows)]
     everyone = np.arange(len(runs.rows))
     order = np.concatenate(
         [everyone[:1], np.unique(plates_of(runs), return_index=True)[1], everyone]
     )
-    return np.asarray(runs.rows[order[np.sort(np.unique(order, return_index=True)[1])]])
+    return np.asarray(runs.rows[order[firsts(order)]])
 
 
 def linked(picks: Rows, links: Rows, evidence: Evidence) -> Rows:

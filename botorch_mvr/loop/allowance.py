@@ -35,6 +35,11 @@ class Allowance:
         return self.runs.round + (not self.rooms[0])
 
     @property
+    def later(self) -> int:
+        """The number of rounds after that."""
+        return max(len(self.sizes) - self.next_round, 0)
+
+    @property
     def unique(self) -> bool:
         """Whether replicates are barred, or useless because all results were told as exact."""
         noise = self.runs.noise[~np.isnan(self.runs.values)]

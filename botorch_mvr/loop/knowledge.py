@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from .. import checks
 from ..runs.related import FEWEST_RESULTS, MOST_RELATED, Related
 from ..space.descriptors import Descriptors
+from ..space.index import CandidateIndex
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,23 @@ class Knowledge:
 
     descriptors: Mapping[int, Descriptors] = field(default_factory=dict)
     related: Sequence[Related] = ()
+
+    @classmethod
+    def of(
+        cls, matrices: Mapping[int, Any], space: CandidateIndex, cat_dims: Sequence[int]
+    ) -> "Knowledge":
+        """Return the descriptors of some columns, each with a row for every code in the space."""
+        result = {}
+        for column, given in matrices.items():
+            if column not in checks.columns("cat_dims", cat_dims, space.X.shape[1]):
+                raise ValueError(f"descriptors names column {column}, which is not in cat_dims.")
+            result[column], codes = Descriptors.of(given), space.factors()[column].values()
+            if not (known := checks.in_range(codes, len(given))).all():
+                raise ValueError(
+                    f"Column {column} has the code {codes[~known][0]:g}, but its descriptors have "
+                    f"rows for 0 to {len(given) - 1}."
+                )
+        return cls(result)
 
     def learning(self, more: Sequence[Related]) -> "Knowledge":
         """Return this with more campaigns. One that is here already is passed over."""

@@ -6,22 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from ..goals import repeats, sharing
 from ..goals.assessment import Assessment
-from ..goals.optimum import Level, beta_for, gap
+from ..goals.optimum import beta_for
 from ..goals.several import rule
 from ..goals.several.verdict import TradeOffs
 from ..models.modeller import ModelChoice
 from ..numerics.candidates import Candidates
-from ..numerics.covariance import Covariance
 from ..numerics.linalg import chunks
-from ..numerics.picks import Floats, Rows
-from ..numerics.selection import select
-from ..numerics.shards import Slice
-from ..numerics.streamed import Matrix, Streamed
-from ..pools.sharded import Sharded
+from ..numerics.picks import Floats, Rows, firsts
 from ..pools.sources import Source
 from ..runs import forecasts
 from ..runs.findings import Findings
@@ -29,17 +23,12 @@ from ..runs.outcome import Aims
 from ..runs.related import Related
 from ..runs.table import RunTable
 from ..space.index import CandidateIndex
-from .analysis import Analyst, Scene, guided
+from .analysis import Analyst, guided
+from .design import CHOICE, Designer, pick
 from .modes import Proposal, Request, Verdict
 
-EXACT_BATCH = 2048
-"""Larger batches are selected at fixed rank."""
-
-_FIRST_ROUND_CHOICE = 4  # Candidates drawn for each run of a first round.
 _SHARED_AMONG = 2**18  # The most candidates that the choice of shared values looks at.
 _NONE = np.empty(0, np.intp)
-_GUIDED = 0.75  # The share of a first round that related campaigns choose.
-_GUIDED_GAP = 1.0  # How far above their best the level is, in standard deviations.
 _SCATTERED_BETA = 0.5  # Among scattered hits, exploring would only push runs outwards.
 _DOUBTFUL_SHARE = 4  # At most one run in so many goes to a doubtful reading.
 _VERIFIED_SHARES = (4, 12)  # The same for doubt about a limit: in the last round, and before.
@@ -68,8 +57,8 @@ class Planner:
         related: Sequence[Related],
     ) -> None:
         model = guided(model, space, aims, related)
-        self._space, self._model, self._aims = space, model, aims
-        self._single_round, self._top_k = single_round, top_k
+        self._space, self._cat_dims, self._top_k = space, model.cat_dims, top_k
+        self._designer = Designer(space, aims, model, single_round)
         self._analyst = Analyst(space, aims, model, single_round)
 
     @torch.no_grad()
@@ -102,7 +91,7 @@ class Planner:
         if isinstance(verdict, TradeOffs) and verdict.aims.limited:
             share = _VERIFIED_SHARES[bool(request.later)]
             doubted = np.append(doubted, verdict.to_verify()[: math.ceil(request.q / share)])
-        doubted = doubted[np.sort(np.unique(doubted, return_index=True)[1])]
+        doubted = doubted[firsts(doubted)]
         doubted, links = (
             rows[(request.allowed[rows] > 0) & ~np.isin(rows, pending)]
             for rows in (doubted, repeats.links(verdict.evidence, verdict.merit))
@@ -124,49 +113,34 @@ class Planner:
     ) -> dict[int, Floats]:
         """Return the values of some columns, so many of each, for the plate of a request."""
         columns, most, space = list(limits), list(limits.values()), self._space
-        if (
-            isinstance(verdict, Assessment | TradeOffs)
-            and space.region
-            and self._renumbered(verdict)
-        ):
-            verdict = self._analyst.analyse(runs, {})
-        if isinstance(verdict, Assessment | TradeOffs):
-            allowed = _without_futile(request, verdict, runs.rows[runs.pending], _NONE).allowed
-            X, weights = (
-                verdict.X,
-                np.pad(allowed, (0, len(verdict.X) - len(allowed)), constant_values=1),
-            )
-        else:
-            scene = Scene.of(space, self._model, 0, 0, {})
-            X, weights = scene.X, _open_weights(scene, request)
-            promise = self._promise(scene, weights)
-            weights = weights if promise is None else promise**2
-        rows = np.flatnonzero(weights)
-        rng = np.random.default_rng([space.seed, len(runs.rows)])
-        rows = (
-            np.sort(rng.choice(rows, _SHARED_AMONG, replace=False))
-            if len(rows) > _SHARED_AMONG
-            else rows
-        )
-        values = np.concatenate(
-            [X[rows[part]][:, columns] for part in chunks(len(rows), X.shape[1])]
-        ).astype(float)
-        values = sharing.binned(values) if space.region else values
-        if isinstance(verdict, Assessment | TradeOffs):
-            pending = space.X[runs.rows[runs.pending]].astype(float)
-            groups = sharing.most_promising(
-                verdict, rows, values, pending, most, request.q, request.later
-            )
-        else:
-            used, unordered = (
-                space.X[runs.rows[runs.asked]][:, columns],
-                np.isin(columns, self._model.cat_dims),
-            )
+        rng, pending = np.random.default_rng([space.seed, len(runs.rows)]), runs.rows[runs.pending]
+        if not isinstance(verdict, Assessment | TradeOffs):
+            X, weights = self._designer.weighed(request)
+            rows, values = self._values(X, weights, columns, rng)
             noise = 1 + 1e-6 * rng.random(len(rows))  # Among equals, not always the first level.
+            used, unordered = space.X[runs.rows[runs.asked]], [c in self._cat_dims for c in columns]
             groups = sharing.spread_out(
-                values, weights[rows] * noise, used, most, unordered.tolist()
+                values, weights[rows] * noise, used[:, columns], most, unordered
             )
+        else:
+            stale = space.region and self._renumbered(verdict)
+            now = self._analyst.analyse(runs, {}) if stale else verdict
+            allowed = _without_futile(request, now, pending, _NONE).allowed
+            weights = np.pad(allowed, (0, len(now.X) - len(allowed)), constant_values=1)
+            rows, values = self._values(now.X, weights, columns, rng)
+            out = space.X[pending].astype(float)
+            groups = sharing.most_promising(now, rows, values, out, most, request.q, request.later)
         return {column: np.unique(own) for column, own in zip(columns, groups.T, strict=True)}
+
+    def _values(
+        self, X: Source, weights: Floats, columns: list[int], rng: np.random.Generator
+    ) -> tuple[Rows, Floats]:
+        """Return the rows that have weight, or a sample, and their values in some columns."""
+        if len(rows := np.flatnonzero(weights)) > _SHARED_AMONG:
+            rows = np.sort(rng.choice(rows, _SHARED_AMONG, replace=False))
+        slabs = [X[rows[part]][:, columns] for part in chunks(len(rows), X.shape[1])]
+        values = np.concatenate(slabs).astype(float)
+        return rows, sharing.binned(values) if self._space.region else values
 
     def _guided(self, runs: RunTable, verdict: Assessment | TradeOffs, request: Request) -> Rows:
         """Return the picks of the rule."""
@@ -192,77 +166,22 @@ class Planner:
             )
         slices = posterior.slices(level, request.allowed, with_variance=not len(pending))
         candidates = Candidates(at, surrogate.covariance.kernel, surrogate.noise_at)
-        return _pick(surrogate.covariance, at[pending], candidates, slices, request)
+        return pick(surrogate.covariance, at[pending], candidates, slices, request)
 
     def _at_random(self, request: Request, seed: int) -> Request:
         """Return the request with a few random candidates for each run, as a first round has."""
         rng, allowed = np.random.default_rng([self._space.seed, seed]), 0 * request.allowed
         drawn = self._space.draw(
-            request.allowed * rng.random(len(allowed)), _FIRST_ROUND_CHOICE * request.q, rng
+            request.allowed * rng.random(len(allowed)), CHOICE * request.q, rng
         )
         allowed[drawn] = request.allowed[drawn]
         return replace(request, allowed=allowed)
 
     def _design(self, runs: RunTable, request: Request) -> Proposal:
-        """Return runs that spread out, beside all that were asked for."""
-        earlier, space = runs.rows[runs.asked], self._space
-        scene = Scene.of(
-            space, self._model, 0, 2 * (request.q + len(earlier)), request.fixed, request.within
-        )
-        X, weights, prior = scene.X, _open_weights(scene, request), scene.modeller.prior
-        at = Streamed(X, scene.modeller.features)
-
-        def spread(points: Matrix, weights: Floats, q: int, after: Rows) -> Rows:
-            candidates = Candidates.with_noise(points, prior.kernel, prior.noise)
-            started = at[np.append(earlier, after)]
-            return _pick(
-                Covariance(prior.kernel),
-                started,
-                candidates,
-                weights,
-                replace(request, q=q, unique=request.unique or q < request.q),
-            )
-
-        first = np.empty(0, np.intp)
-        if self._single_round:
-            return self._proposal(X, spread(scene.features, weights, request.q, first))
-        if not len(runs.measured) and (promise := self._promise(scene, weights)) is not None:
-            hopeful = np.argsort(-promise, kind="stable")[: 200 + _FIRST_ROUND_CHOICE * request.q]
-            count = min(math.ceil(_GUIDED * request.q), int(np.count_nonzero(promise)))
-            first = hopeful[spread(at[hopeful], promise[hopeful], count, first)]
-            weights[first] *= np.count_nonzero(weights) < request.q
-        if not (q := request.q - len(first)):
-            return self._proposal(X, first)
-        if space.region and len(X) - len(space.X) >= request.q:
-            # Its sample is spread evenly, and any choice among it would only push runs outwards.
-            even = np.setdiff1d(len(space.X) + np.arange(request.q), first)[:q]
-            return self._proposal(X, np.append(first, even))
-        # Over a whole numeric pool, maximum variance would sit in the corners.
-        drawn = space.draw(weights, _FIRST_ROUND_CHOICE * (q + len(earlier)), scene.rng)
-        return self._proposal(
-            X, np.append(first, drawn[spread(at[drawn], weights[drawn], q, first)])
-        )
-
-    def _promise(self, scene: Scene, weights: Floats) -> Floats | None:
-        """Return the rule's weights if the related campaigns' consensus were the mean."""
-        if (guides := self._model.guides) is None or not self._aims.goals:
-            return None
-        at, aims = scene.features, self._aims.measured
-        parts = [guides.consensus(at[slab], aims) for slab in chunks(len(at), at.shape[1])]
-        if parts[0] is None or not weights.any():
-            return None
-        mean: Floats = np.concatenate(parts)  # type: ignore[arg-type]
-        level = Level(mean[weights > 0].max() + _GUIDED_GAP, 1.0)
-        return weights / gap(level, mean, np.ones(1)) ** 2
+        return self._proposal(*self._designer.picks(runs, request))
 
     def _proposal(self, X: Source, picks: Rows) -> Proposal:
         return Proposal.without_forecasts(picks, X[picks] if self._space.region else None)
-
-
-def _open_weights(scene: Scene, request: Request) -> Floats:
-    weights = scene.is_open.astype(float)
-    weights[: len(request.allowed)] *= request.allowed
-    return weights
 
 
 def _forecasts(verdict: Assessment | TradeOffs, picks: Rows) -> Floats:
@@ -292,29 +211,8 @@ def _without_futile(
     room = len(verdict.X) - np.count_nonzero(allowed == 0) - np.count_nonzero(allowed[taken])
     if not evidence.exact or room < q:
         # Until some replicate has shown noise, no candidate is worth several wells of one plate.
-        wary = not evidence.noisy and room > _FIRST_ROUND_CHOICE * q
+        wary = not evidence.noisy and room > CHOICE * q
         return replace(request, q=q, unique=request.unique or bool(wary))
     allowed = allowed.copy()
     allowed[taken] = 0
     return replace(request, q=q, allowed=allowed, unique=True)
-
-
-def _pick(
-    covariance: Covariance,
-    started: Tensor,
-    candidates: Candidates,
-    weights: Floats | Sharded[Slice],
-    request: Request,
-) -> Rows:
-    """Return the picks of maximum weighted variance, given the runs that have ``started``."""
-    features = covariance.kernel.embed(started)
-    return select(
-        covariance.given(features, candidates.noise_at(features)) if len(started) else covariance,
-        candidates,
-        request.q,
-        weights,
-        unique=request.unique,
-        exact_limit=EXACT_BATCH,
-        at_most=True,
-        report=request.report,
-    )

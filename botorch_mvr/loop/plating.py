@@ -1,16 +1,21 @@
 """Fill plates: choose the shared values, the runs for whole lines of wells, and the controls."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..numerics.picks import Floats, Rows
 from ..runs.table import RunTable
 from ..space.index import CandidateIndex
+from .allowance import Allowance
 from .layout import Layout
-from .modes import Proposal
+from .modes import Proposal, Request, Verdict
+
+if TYPE_CHECKING:
+    from .planner import Planner
 
 Within = Mapping[int, Floats]
 """The values that each of some columns may take."""
@@ -18,20 +23,45 @@ Within = Mapping[int, Floats]
 
 @dataclass(frozen=True)
 class Plater:
-    """Plans plates. It changes nothing, but for points that it numbers while it works.
-
-    Attributes:
-        propose: Returns up to q runs beside some runs, ``within`` some values.
-        share: Returns the values for a plate of q runs, beside some runs and the values it has.
-    """
+    """Plans plates. It changes nothing, but for points that it numbers while it works."""
 
     layout: Layout
-    space: CandidateIndex
-    propose: Callable[[RunTable, int, Within], Proposal]
-    share: Callable[[RunTable, int, Within], Within]
+    allowance: Allowance
+    planner: "Planner"
+    verdict: Verdict | None
 
-    def planned(self, runs: RunTable, q: int, vacated: Rows) -> Proposal:
+    @property
+    def space(self) -> CandidateIndex:
+        """The candidates."""
+        return self.allowance.space
+
+    def _request(self, runs: RunTable, q: int, within: Within) -> Request:
+        now, later = replace(self.allowance, runs=runs), self.allowance.later
+        return Request(
+            now.fitting(q, within), now.weights(within), now.unique, later, {}, int, within
+        )
+
+    def _propose(self, runs: RunTable, q: int, within: Within) -> Proposal:
+        """Return up to q runs beside some others, ``within`` some values."""
+        request = self._request(runs, q, within)
+        if not request.q or not self.space.has_any(within):
+            return Proposal.joined([])
+        return self.planner.propose(runs, self.verdict, request)
+
+    def _shared(self, runs: RunTable, q: int, controls: Floats) -> Within:
+        """Return the values for a plate of q runs, among them those of its controls."""
+        if not self.layout.shared or not (request := self._request(runs, q, {})).q:
+            return {}
+        given = {
+            c: np.unique(controls[~np.isnan(controls[:, c]), c]) for c, _ in self.layout.shared
+        }
+        limits = {column: most - len(given[column]) for column, most in self.layout.shared}
+        chosen = self.planner.share(runs, self.verdict, request, limits)
+        return {column: np.union1d(own, given[column]) for column, own in chosen.items()}
+
+    def planned(self, q: int, vacated: Rows) -> Proposal:
         """Return q runs: in the wells of ``vacated`` runs, then on as few plates as will do."""
+        runs = self.allowance.runs
         with self.space.on_trial():
             parts = self._refills(runs, vacated[:q])
             left, number = q - sum(map(len, parts)), int(runs.plates.max(initial=0))
@@ -56,7 +86,7 @@ class Plater:
     def _some(self, runs: RunTable, parts: list[Proposal], q: int, group: Floats) -> Proposal:
         """Return up to q more runs with one value of each shared factor."""
         within = dict(zip(self.layout.shared_columns, group[:, None], strict=True))
-        return self.propose(self._beside(runs, parts), q, within)
+        return self._propose(self._beside(runs, parts), q, within)
 
     def _refills(self, runs: RunTable, vacated: Rows) -> list[Proposal]:
         """Return runs for the wells of cancelled ones, on plates that are still out."""
@@ -74,8 +104,7 @@ class Plater:
     def _plate(self, runs: RunTable, q: int, number: int) -> Proposal | None:
         layout, columns = self.layout, self.layout.shared_columns
         controls = layout.control_points(self.space.X.shape[1])
-        given = {c: np.unique(controls[~np.isnan(controls[:, c]), c]) for c in columns}
-        chosen = self.propose(runs, q, self.share(runs, q, given) if columns else {})
+        chosen = self._propose(runs, q, self._shared(runs, q, controls))
         if not chosen:
             return None
         values = self._points(chosen)[:, columns]

@@ -20,7 +20,6 @@ from ..runs.outcome import Aims, Outcome
 from ..runs.related import Related
 from ..runs.results import Results
 from ..runs.table import RunTable
-from ..space.descriptors import Descriptors
 from ..space.factors import Range
 from ..space.index import OUTSIDE
 from ..space.polytope import Constraint
@@ -31,7 +30,7 @@ from .answers import Answers, tensor
 from .knowledge import Knowledge
 from .layout import Layout
 from .modes import Mode, Proposal, Request, Verdict
-from .plating import Plater, Within
+from .plating import Plater
 from .results import Batch, Best, Outlook, Passing, Prediction, Standing
 from .running import Saver, run_to_the_end
 from .schedule import extended
@@ -128,15 +127,12 @@ class SBPE:
                 ``"nonzero(x0, x1, x2) <= 2"``.
             layout: The plate, as `Campaign` sets it up.
         """
-        columns = 0
-        if rules:
-            columns = len(factors or ()) or (
-                checks.matrix("bounds", bounds).shape[1]
-                if choices is None
-                else as_source(choices).shape[1]
-            )
+        rules = [rules] if isinstance(rules, str) else rules
+        box = None if bounds is None else checks.matrix("bounds", bounds).astype(float)
+        points = box if choices is None else choices
+        columns = as_source(points).shape[1] if rules and points is not None else len(factors or ())
         self.setup = Setup(
-            None if bounds is None else checks.matrix("bounds", bounds).astype(float),
+            box,
             deepcopy(factors),
             deepcopy(inequality_constraints or ()),
             deepcopy(equality_constraints or ()),
@@ -154,10 +150,7 @@ class SBPE:
             device or getattr(bounds if choices is None else choices, "device", "cpu"),
             model,
             None if target is None else Aims.of(target, minimize).outcomes,
-            [
-                changes.as_rule(rule, columns)
-                for rule in ([rules] if isinstance(rules, str) else rules)
-            ],
+            [changes.as_rule(rule, columns) for rule in rules],
             layout,
         )
         self.space, self.sizes = self.setup.space(choices), self.setup.sizes()
@@ -167,22 +160,9 @@ class SBPE:
         # In the modes' terms: rows of the space, and larger is better.
         self._runs = RunTable.empty(len(self.setup.signs))
         self._latest: Verdict | None = None
-        self.knowledge = Knowledge(self._described(descriptors or {}))
-
-    def _described(self, descriptors: Mapping[int, Any]) -> dict[int, Descriptors]:
-        d, result = self.space.X.shape[1], {}
-        for column, given in descriptors.items():
+        if descriptors:
             self.setup.check_knowledge("descriptors")
-            if column not in checks.columns("cat_dims", self.setup.cat_dims, d):
-                raise ValueError(f"descriptors names column {column}, which is not in cat_dims.")
-            result[column] = Descriptors.of(given)
-            codes = self.space.factors()[column].values()
-            if not (known := checks.in_range(codes, len(given))).all():
-                raise ValueError(
-                    f"Column {column} has the code {codes[~known][0]:g}, but its descriptors have "
-                    f"rows for 0 to {len(given) - 1}."
-                )
-        return result
+        self.knowledge = Knowledge.of(descriptors or {}, self.space, self.setup.cat_dims)
 
     @property
     def knowledge(self) -> Knowledge:
@@ -314,30 +294,10 @@ class SBPE:
         """Return q runs, on plates if there are such."""
         if (layout := self.setup.layout) is None:
             return self._propose(runs, q, fixed)
-        verdict, number = self._guide(runs), self._allowance(runs).next_round
-        later, planner = max(len(self.sizes) - number, 0), cast("Planner", self._mode)
-
-        def request(runs: RunTable, q: int, within: Within) -> Request:
-            allowance = self._allowance(runs)
-            q, allowed = allowance.fitting(q, within), allowance.weights(within)
-            return Request(q, allowed, allowance.unique, later, {}, int, within)
-
-        def propose(runs: RunTable, q: int, within: Within) -> Proposal:
-            wanted = request(runs, q, within)
-            if not wanted.q or not self.space.has_any(within):
-                return Proposal.joined([])
-            return planner.propose(runs, verdict, wanted)
-
-        def share(runs: RunTable, q: int, given: Within) -> Within:
-            if not (wanted := request(runs, q, {})).q:
-                return {}
-            limits = {column: most - len(given[column]) for column, most in layout.shared}
-            chosen = planner.share(runs, verdict, wanted, limits)
-            return {column: np.union1d(own, given[column]) for column, own in chosen.items()}
-
-        return Plater(layout, self.space, propose, share).planned(
-            runs, q, np.array(self.vacated, np.intp)
+        plater = Plater(
+            layout, self._allowance(runs), cast("Planner", self._mode), self._guide(runs)
         )
+        return plater.planned(q, np.array(self.vacated, np.intp))
 
     def _guide(self, runs: RunTable) -> Verdict | None:
         """Return the verdict to choose by; none while the first round still fills the space."""
@@ -355,9 +315,7 @@ class SBPE:
         if allowance.fitting(q, fixed) < max(q, 1):
             raise ValueError("Too few candidates have the fixed values.")
         with progress(f"round {number}", q) as bar:
-            request = Request(
-                q, allowed, unique, max(len(self.sizes) - number, 0), fixed, bar.update
-            )
+            request = Request(q, allowed, unique, allowance.later, fixed, bar.update)
             proposal = self._mode.propose(runs, self._guide(runs), request)
         if not len(proposal):
             raise ValueError("No point was found that has not been run, and none may be repeated.")

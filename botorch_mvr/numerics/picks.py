@@ -72,3 +72,8 @@ class Rivals:
         pick = int((scores >= threshold).argmax())
         sure = scores[pick] >= (1 - TIE) * self.best and self.earlier[pick] < threshold
         return pick if sure else None
+
+
+def firsts(values: Rows) -> Rows:
+    """Return the place where each value first appears, in order."""
+    return np.sort(np.unique(values, return_index=True)[1])

@@ -30,7 +30,7 @@ def progress(campaign: Campaign, figure: FigureBase) -> None:
     values, bounds = figure.subplots(1, 2, sharex=True)
     spread = np.random.default_rng(0).uniform(-0.2, 0.2, len(runs))
     values.plot(
-        runs.iloc[:, -2] + spread,
+        campaign.loop.ledger.own_rounds + spread,
         runs[name],
         ".",
         color=READING,

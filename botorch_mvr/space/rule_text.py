@@ -24,6 +24,11 @@ def _plain(text: Any) -> str:
     return " ".join(str(text).split()).casefold()
 
 
+def without_unit(name: Any) -> str:
+    """Return "T" for "T (°C)", "T [K]" or "T / K"."""
+    return _UNIT.sub("", str(name))
+
+
 def read_rule(text: Any, names: Sequence[Any], levels: Mapping[Any, Sequence[Any]]) -> Rule:
     """Return a rule over the factors ``names``, of which some have ``levels``."""
     if not isinstance(text, str) or not 0 < len(text.strip()) <= _LONGEST:
@@ -40,7 +45,7 @@ def read_rule(text: Any, names: Sequence[Any], levels: Mapping[Any, Sequence[Any
 
 def _numbered(text: str, names: Sequence[Any]) -> str:
     """Return the text in Python's syntax, with x0, x1, ... for names, with or without units."""
-    short = [_plain(_UNIT.sub("", str(name))) for name in names]
+    short = [_plain(without_unit(name)) for name in names]
     columns = {name: i for i, name in enumerate(short) if name and short.count(name) == 1}
     columns |= {_plain(name): i for i, name in enumerate(names)}
     exact = {str(name): i for i, name in enumerate(names)}

@@ -128,7 +128,7 @@ def test_every_change_has_a_command_and_a_line_in_the_history():
     )
     ok("extend", state, "--rows", "rows.csv")
     ok("cancel", state, plate["run_id"].iloc[-1])
-    plate[:-1].assign(**results(plate)).to_csv("r.csv", index=False)
+    plate[:-1].assign(**results(plate), note="fine").to_csv("r.csv", index=False)
     ok("tell", state, "r.csv")
     now = json.loads(ok("status", state, "--json").stdout)
     assert (now["cancelled"], now["exclusions"]) == (len(touched) + 1, [where[1]])

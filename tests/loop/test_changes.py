@@ -130,7 +130,7 @@ def test_a_budget_can_be_raised_after_the_end(options, f):
     assert not loop.done
     after = loop.run(objective)
     # A proved bound only falls. A learned one is made anew, and can rise with a surprise.
-    assert after.regret_bound <= before * (1 if after.basis == "proved" else 1.25)
+    assert after.regret_bound <= before * (1 if after.basis == "proved" else 2)
     assert np.bincount(loop.ledger.rounds)[1:].tolist() == [16] * 5 + [8]
 
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from botorch_mvr import SBPE
-from botorch_mvr.loop import planner
+from botorch_mvr.loop import design
 from botorch_mvr.models import surrogate
 from tests import oracle, zoo
 
@@ -208,7 +208,7 @@ def test_large_campaigns_go_sparse_and_to_fixed_rank(monkeypatch):
     monkeypatch.setattr(surrogate, "EXACT_CANDIDATES", 60)
     monkeypatch.setattr(surrogate, "_LEADERS", 20)
     monkeypatch.setattr(surrogate, "_SPREAD_OUT", 20)
-    monkeypatch.setattr(planner, "EXACT_BATCH", 50)
+    monkeypatch.setattr(design, "EXACT_BATCH", 50)
     loop = small(budget=900, batch_size=300)
     best = loop.run(noisy())
     assert len(loop._verdict().surrogate.coefficients) <= 40

@@ -41,3 +41,17 @@ def test_a_checkpoint_goes_on(tmp_path):
     assert loop.run(lambda X: asked.append(len(X)) or X.sin(), save=file).index == 49
     assert asked == [5, 8]
     assert loop.ledger.rows[:12].tolist() == [0, 48, 24, 36, 11, 17, 43, 30, 49, 49, 47, 49]
+
+
+def test_a_file_with_plates_knowledge_rules_and_changes_opens_whole_and_goes_on(tmp_path):
+    campaign = Campaign.load(shutil.copy(SAVED / "plates-v2.sqlite", tmp_path))
+    expected = json.loads((SAVED / "plates-v2.json").read_text())
+    assert json.loads(campaign.history.to_json(orient="records")) == expected
+    assert campaign.described == {"site": "amino_acids", "ligand": "table"}
+    assert campaign.related()["campaign"].tolist() == ["last year"]
+    assert campaign.changes["what"].str.contains("extended by ligand = d").any()
+    while not campaign.done:
+        plate = campaign.ask()
+        assert not plate.eval("site == 'W' or ligand == 'a' and t > 60 and not control").any()
+        campaign.tell(plate.assign(y=plate["t"] / 2, z=plate["t"]))
+    assert len(campaign.history.query("status != 'cancelled' and not control")) == 44

@@ -2,8 +2,8 @@
 
 Utilities are scaled so that a reference point is 0 and the best measured in each goal is 1. Along
 a direction λ a candidate reaches s = min_j v_j / λ_j, and the mean of max s^m over directions is
-proportional to the hypervolume. So each pick takes a direction, its level is the furthest
-optimistic reach, and its score is the squared distance from that, in standard deviations.
+proportional to the hypervolume. A direction's level is the furthest optimistic reach, and
+a candidate's score is the squared distance from that, in standard deviations.
 """
 
 from dataclasses import dataclass

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ...numerics.picks import Floats, Rows
+from ...numerics.picks import Floats, Rows, firsts
 from ...pools.sources import Source
 from ...runs.outcome import Aims
 from ..assessment import Assessment
@@ -281,7 +281,7 @@ class TradeOffs:
         hopes = self.criteria.optimistic(points.mean, points.sd, 2.0)
         reached = reach(hopes, directions(_RIVALS, hopes.shape[1]))
         best = np.argsort(reached.max(0).clip(0) - reached, 0, kind="stable").ravel()
-        return points.rows[best[np.sort(np.unique(best, return_index=True)[1])][:_RIVALS]]
+        return points.rows[best[firsts(best)][:_RIVALS]]
 
     def rule(self, later: int, turn: int) -> Rule:
         """Return the rule for a round that has ``later`` ones after it."""
