@@ -19,6 +19,7 @@ _KINDS = {"smiles": SMILES, "inchi": SMILES, "amino acids": AMINO_ACIDS, "none":
 _DISPENSED = re.compile(
     r"(?i)(?<![a-z])(eq|equiv\w*|conc\w*|loading|amount|dose|m?mol|[mu][glm]|temp\w*|time)(?![a-z])"
 )
+_LIKE_A_NUMBER = r"[^A-Za-z]*[0-9０-９][^A-Za-z]*"
 _FEWEST_JOINED = 3
 _ROWS_PER_LEVEL = 2
 
@@ -78,8 +79,13 @@ def _table(sheet: Sheet, key: str, columns: Any) -> pd.DataFrame:
     cells = sheet.cells[names]
     flat = pd.Series(cells.to_numpy(object).ravel(), dtype="string")
     numbers = sheet.with_cells(flat.to_frame("all")).numbers_if_any("all").reshape(cells.shape)
-    for name, values in zip(names, numbers.T, strict=True):
+    numeric = flat.str.fullmatch(_LIKE_A_NUMBER).to_numpy(bool).reshape(cells.shape)
+    grouped = flat.str.fullmatch(r"\W?[1-9]\d{0,2},\d{3}").to_numpy(bool).reshape(cells.shape)
+    doubtful = (numeric & np.isnan(numbers)).any(0) | grouped.any(0)
+    for name, values, own, checked in zip(names, numbers.T, numeric.T, doubtful, strict=True):
         if np.isfinite(values).any():
+            if checked:  # Raises for what may be misread.
+                sheet.with_cells(cells.loc[own, [name]]).numbers(name, "not a plain number")
             table[name] = values
         elif names_molecules(name) or molecules.look_like_molecules(cells[name].tolist()):
             table[name] = _structures(sheet, name)

@@ -26,7 +26,7 @@ _PROPERTIES = (
 )
 _ABSENT = {"", "none", "-", "no", "neat", "blank", "n/a", "na", "nan"}
 _SMILES = re.compile(r"(?:\[[^\]\s]+\]|Br|Cl|[BCNOPSFIbcnops\d%()=#$:/\\.+@*-])+|InChI=\S+")
-_TYPICAL = re.compile(r"c1|[(=\[]")
+_TYPICAL = re.compile(r"c1|[A-Za-z].*[(=\]]")
 
 
 class BadMoleculeError(ValueError):

@@ -32,6 +32,13 @@ def test_descriptors_in_a_file_or_joined_to_the_candidates_are_the_same():
     assert not second_plate("c.db", "--candidates", "t.csv").equals(apart)
 
 
+@pytest.mark.parametrize("cell", ["1,476.7", "1,476", "5.3-"])
+def test_a_descriptor_that_may_be_misread_is_refused_and_not_taken_for_missing(cell):
+    DFT.astype(object).assign(homo=[cell, *DFT["homo"][1:]]).to_csv("dft.csv")
+    failed = run("init", "c.db", "--candidates", "t.csv", "--descriptors", "dft.csv", *START)
+    assert f'dft.csv, row 2: homo is "{cell}"' in failed.stderr
+
+
 def test_an_amount_that_follows_from_a_level_stays_on_the_plates():
     TABLE.join(DFT.assign(ligand_equiv=DFT["cone"].round(1)), on="ligand").to_csv(
         "j.csv", index=False
