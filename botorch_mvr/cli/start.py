@@ -91,13 +91,10 @@ def init(
     file = read_start(start) if start else Start()
     for name, value in file.options.items():
         unset = given[name] is None or given[name] == init.__kwdefaults__.get(name)  # type: ignore[union-attr]
-        given[name] = (
-            value + (given[name] or [])
-            if isinstance(value, list)
-            else value
-            if unset
-            else given[name]
-        )
+        if isinstance(value, list):
+            given[name] = value + (given[name] or [])
+        elif unset:
+            given[name] = value
     _start(SimpleNamespace(**given), file)
 
 

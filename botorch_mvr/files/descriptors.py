@@ -22,6 +22,7 @@ _DISPENSED = re.compile(
 _LIKE_A_NUMBER = r"[^A-Za-z]*[0-9０-９][^A-Za-z]*"
 _FEWEST_JOINED = 3
 _ROWS_PER_LEVEL = 2
+_GLANCE = 512  # Rows that rule out most columns.
 
 
 def read_descriptors(given: Sequence[str], levels: Mapping[Any, Sequence[Any]]) -> dict[str, Any]:
@@ -110,27 +111,23 @@ def joined(sheet: Sheet, free: Sequence[str], levels: Sequence[str]) -> dict[str
     size, cells = len(sheet.cells), sheet.cells
     codes = {name: pd.factorize(cells[name])[0] for name in dict.fromkeys([*free, *levels])}
     coarse = [name for name in codes if 1 < codes[name].max() + 1 <= size / _ROWS_PER_LEVEL]
-    # A missing descriptor may be any text, but a column of levels is never mostly numbers.
-    owners = [
+    # A missing descriptor may be any text, but a column of levels has no numbers.
+    counting = {name for name in coarse if np.isfinite(sheet.numbers_if_any(name)).any()}
+    owners = [n for n in coarse if n in levels or (n not in counting and (cells[n] != "").all())]
+    owners.sort(key=lambda name: (names_molecules(name), codes[name].max()))
+    possible = [
         name
         for name in coarse
-        if name in levels
-        or (not np.isfinite(sheet.numbers_if_any(name)).any() and (cells[name] != "").all())
+        if (name in counting or names_molecules(name))
+        and name not in levels
+        and not _DISPENSED.search(name)
     ]
-    owners.sort(key=lambda name: (names_molecules(name), codes[name].max()))
     result, taken = {}, set[str]()
-    for owner in (name for name in owners if name not in taken):
+    for owner in (name for name in owners if possible and name not in taken):
         first = np.unique(codes[owner], return_index=True)[1]
-        follow = [
-            name
-            for name in coarse
-            if name in free
-            and name != owner
-            and name not in taken
-            and name not in result
-            and not _DISPENSED.search(name)
-            and (codes[name][first][codes[owner]] == codes[name]).all()
-        ]
+        source, follow = first[codes[owner]], [n for n in possible if n != owner and n not in taken]
+        for part in (slice(_GLANCE), slice(None)):
+            follow = [n for n in follow if (codes[n][source[part]] == codes[n][part]).all()]
         rows = sheet.with_cells(cells.iloc[first][[owner, *follow]])
         numeric = [name for name in follow if rows.numeric_share(name) > NUMERIC_SHARE]
         own = [name for name in follow if names_molecules(name)][:1] * molecules.available()

@@ -52,13 +52,12 @@ def _grids(cells: pd.DataFrame, layout: Layout) -> Iterator[tuple[str, np.ndarra
     if text.shape[0] <= layout.rows or text.shape[1] <= layout.columns:
         return
     lettered = (sliding_window_view(np.char.upper(text), layout.rows, 0) == rows).all(-1)
-    numbered = (sliding_window_view(np.char.lstrip(text, "0"), layout.columns, 1) == columns).all(
-        -1
-    )
+    numbers = pd.to_numeric(text.ravel(), errors="coerce").reshape(text.shape)
+    numbered = (sliding_window_view(numbers, layout.columns, 1) == np.array(columns, float)).all(-1)
     for top, left in np.argwhere(lettered):
         grid = text[top : top + layout.rows, left + 1 : left + 1 + layout.columns]
         # The corner of a larger plate's grid is not this plate.
-        larger = str(layout.columns + 1) in text[top - 1]
+        larger = layout.columns + 1 in numbers[top - 1]
         if top and numbered[top - 1].any() and grid.shape[1] == layout.columns and not larger:
             yield " ".join(text[end:top].ravel()), grid
             end = top + layout.rows
