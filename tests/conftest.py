@@ -31,6 +31,7 @@ def small_slices(monkeypatch):
     monkeypatch.setattr(sources, "SLICE", 128)
     monkeypatch.setattr(sources, "_COPIED_BYTES", 0)
     monkeypatch.setattr(shards, "_LEAST_OFFERED", 8)
+    monkeypatch.setattr(shards, "_LEAST_IN_ALL", 0)
     monkeypatch.setattr(streamed, "_KEPT_ENTRIES", 0)
 
 

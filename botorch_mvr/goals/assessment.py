@@ -127,13 +127,13 @@ class Assessment:
         mean, variance = self.posterior.moments(leader)
         return float((mean - SHORTFALL * self.calibrated_sd(variance, leader))[0])
 
-    def survivors(self) -> Rows:
-        """Return the rows that could beat the leader, and the leader."""
+    def survivors(self) -> NDArray[np.bool_]:
+        """Tell which rows could beat the leader, or are the leader."""
         floor = self._floor if self.calibration.passed else -np.inf
         width = self.calibration.width * (1 + self.calibration.lone_peak)
-        rows = self.posterior.reaching(floor, width)
-        also = np.append(self._unconfirmed[0], self.leader)
-        return rows if np.isin(also, rows).all() else np.union1d(rows, also)
+        alive = self.posterior.reaching(floor, width)
+        alive[np.append(self._unconfirmed[0], self.leader)] = True
+        return alive
 
     @cached_property
     def _unconfirmed(self) -> tuple[Rows, Floats]:

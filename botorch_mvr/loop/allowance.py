@@ -49,16 +49,18 @@ class Allowance:
     def weights(self, fixed: Mapping[int, Any]) -> Floats:
         """Return a factor on each row's weight: 0 if it is barred, small if it only ever failed."""
         runs = self.runs
-        allowed: Floats = (self.space.open & self.space.matching(fixed)).astype(float)
+        allowed: Any = self.space.open & self.space.matching(fixed)
         rows, failures = np.unique(runs.rows[runs.failed], return_counts=True)
         failures[np.isin(rows, runs.rows[runs.measured])] = 0
-        allowed[rows] *= 0.01 ** np.minimum(failures**2, 16)
+        if failures.any():  # Otherwise a byte for each row will do.
+            allowed = allowed.astype(float)
+            allowed[rows] *= 0.01 ** np.minimum(failures**2, 16)
         if self.setup.assumptions is None:
             exact = (runs.noise == 0) & ~np.isnan(runs.values)
             allowed[runs.rows[exact.reshape(-1, runs.outcomes).all(1)]] = 0
         if self.unique:
             allowed[runs.rows[~runs.cancelled]] = 0
-        return allowed
+        return np.asarray(allowed)
 
     def fitting(self, size: int, fixed: Mapping[int, Any]) -> int:
         """Return how many of ``size`` runs the candidates with ``fixed`` values have room for."""

@@ -19,7 +19,8 @@ from ..goals.several.verdict import TradeOffs
 from ..models.feasibility import FeasibilityModel
 from ..models.guides import Guides
 from ..models.modeller import ModelChoice, Modeller
-from ..models.surrogate import Surrogate
+from ..models.rough import Rough
+from ..models.surrogate import KernelSurrogate, Surrogate
 from ..numerics.picks import Floats, Rows
 from ..numerics.streamed import Matrix, Streamed, matrix_of, slices_of, spans_of
 from ..pools.sharded import Here
@@ -33,6 +34,10 @@ from ..space.index import CandidateIndex
 from ..space.region import Region
 from ..space.scales import Scales
 
+ROUGH_FROM = 2**15
+"""Pools of this size are screened in float32."""
+
+_PROBED = 384
 _SAMPLE = 4096
 _CONTENDERS = 64
 _PARENTS = 48
@@ -154,6 +159,17 @@ class _Fitted:
     def chunk_of(self) -> Callable[[Matrix, Rows], PosteriorChunk]:
         return partial(PosteriorChunk.of, self.surrogate, self.feasibility)
 
+    def screen(self, scene: Scene) -> Callable[[Matrix, Rows], PosteriorChunk]:
+        """Return `chunk_of` for a whole pool: of a large one, the chunks are rough."""
+        at, surrogate = scene.features, self.surrogate
+        if len(at) < ROUGH_FROM or not isinstance(surrogate, KernelSurrogate):
+            return self.chunk_of
+        measured = np.unique(self.evidence.runs.rows)
+        samples = (
+            at[rows[:: len(rows) // _PROBED + 1].copy()] for rows in (scene.sample, measured)
+        )
+        return partial(PosteriorChunk.of, Rough.of(surrogate, *samples), self.feasibility)
+
     def assessment(
         self, scene: Scene, X: Source, at: Matrix, posterior: PoolPosterior, eligible: Rows
     ) -> Assessment:
@@ -257,7 +273,7 @@ class Analyst:
             )
             at, posterior = chunk.features, PoolPosterior.of_one(chunk)
         else:
-            chunks = slices_of(at).derive(fitted.chunk_of, scene.closed)
+            chunks = slices_of(at).derive(fitted.screen(scene), scene.closed)
             posterior = PoolPosterior(chunks, spans_of(at))
         eligible = scene.measured(fitted.evidence.runs.rows[fitted.evidence.found.modelled])
         if self._single_round or not len(eligible) or (region and fitted.safe):

@@ -23,7 +23,8 @@ def tensor(array: Any, device: Any) -> Tensor:
     """Return an array as a tensor."""
     import torch  # Recording results needs no tensors, and should not wait for this import.
 
-    return torch.tensor(array, device=device)
+    result = torch.tensor(array, device=device)
+    return result.long() if result.dtype == torch.int32 else result
 
 
 @dataclass(frozen=True)

@@ -59,8 +59,8 @@ class Verdict(Protocol):
     def regret_bound(self) -> float:
         """Return how much better than the leader the best can be."""
 
-    def survivors(self) -> Rows:
-        """Return the rows that could still be the best."""
+    def survivors(self) -> NDArray[np.bool_]:
+        """Tell which rows could still be the best."""
 
     def leading(self, k: int, among: NDArray[np.bool_]) -> Rows:
         """Return the k open rows of the space with the best estimates, the best first."""

@@ -170,7 +170,10 @@ class Planner:
 
     def _at_random(self, request: Request, seed: int) -> Request:
         """Return the request with a few random candidates for each run, as a first round has."""
-        rng, allowed = np.random.default_rng([self._space.seed, seed]), 0 * request.allowed
+        rng, allowed = (
+            np.random.default_rng([self._space.seed, seed]),
+            np.zeros_like(request.allowed),
+        )
         drawn = self._space.draw(
             request.allowed * rng.random(len(allowed)), CHOICE * request.q, rng
         )

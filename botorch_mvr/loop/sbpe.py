@@ -542,14 +542,20 @@ class SBPE:
         if not self.informed or (measured, mended) == last:
             return list(self.past)
         best = self.best()
-        numbers = best.mean, best.lower, best.upper, best.regret_bound, len(self.survivors())
+        numbers = best.mean, best.lower, best.upper, best.regret_bound, self.surviving()
         return [*self.past, Standing(self._runs.round, measured, *numbers, mended, best.index)]
 
     def survivors(self) -> Tensor:
         """Return the rows of ``choices`` that could still be the best, in ascending order."""
-        order = self.space.order
-        rows = self._verdict().survivors() if self.informed else np.flatnonzero(self.space.open)
-        return self._tensor(np.sort(order[rows[rows < len(order)]]))
+        return self._tensor(np.sort(self.space.order[np.flatnonzero(self._alive())]))
+
+    def surviving(self) -> int:
+        """Return the number of `survivors`."""
+        return int(np.count_nonzero(self._alive()))
+
+    def _alive(self) -> np.ndarray:
+        alive = self._verdict().survivors() if self.informed else self.space.open
+        return alive[: len(self.space.order)]
 
     def top(self, k: int) -> tuple[Tensor, Prediction]:
         """Return the k rows of ``choices`` with the best estimates, measured or not, and those."""

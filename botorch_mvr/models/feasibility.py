@@ -9,7 +9,7 @@ from ..numerics.streamed import Matrix
 from ..runs.plausibility import Mask
 from ..runs.readings import Readings
 from .modeller import Modeller
-from .surrogate import Surrogate
+from .surrogate import KernelSurrogate
 
 _SURE = 0.8
 
@@ -22,7 +22,7 @@ class FeasibilityModel:
         usual: The chance at or above which a point is about as safe as most.
     """
 
-    surrogate: Surrogate | None = None
+    surrogate: KernelSurrogate | None = None
     rate: float = 1.0
     spread: float = 0.0
     usual: float = 0.0
@@ -42,4 +42,4 @@ class FeasibilityModel:
         """Return the chance at each point."""
         if self.surrogate is None:
             return np.broadcast_to(self.rate, len(at))
-        return (self.rate + self.spread * self.surrogate.predict(at)[0]).clip(0.02, 1)
+        return (self.rate + self.spread * self.surrogate.mean(at).cpu().numpy()).clip(0.02, 1)

@@ -14,6 +14,7 @@ from ..numerics.linalg import chunks
 from ..numerics.picks import Floats
 from ..numerics.sparse import Observations, SparsePosterior
 from ..numerics.streamed import Matrix
+from ..numerics.strips import strips
 from ..runs.readings import Readings
 from .screening.warp import YeoJohnson
 
@@ -111,19 +112,20 @@ class KernelSurrogate:
         """Map values on the scale of `predict` to outcomes."""
         return values if self.warp is None else self.warp.unwarp(torch.from_numpy(values)).numpy()
 
-    def mean(self, X: Tensor) -> Tensor:
+    def mean(self, X: Matrix) -> Tensor:
         """Return the mean alone, which is far cheaper."""
         kernel, anchors = self.prior.kernel, self.covariance.anchors
         assert anchors is not None
-        slabs = (kernel.cross(kernel.embed(X[c]), anchors) for c in chunks(len(X), len(anchors)))
-        return torch.cat([X[:0, 0], *(K @ self.coefficients for K in slabs)]) + self.prior.mean
+        slabs = (X[chunk] for chunk in chunks(len(X), X.shape[1]))
+        parts = [K @ self.coefficients for slab in slabs for K, _ in strips(kernel, slab, anchors)]
+        return torch.cat(parts) + self.prior.mean
 
-    def predict(self, X: Matrix) -> tuple[Floats, Floats]:
+    def predict(self, X: Matrix, dtype: torch.dtype = torch.float64) -> tuple[Floats, Floats]:
         """Return the mean and variance of the true value at each point."""
         mean, variance = moments = np.empty((2, len(X)))
-        for chunk in chunks(len(X), max(len(self.coefficients), X.shape[1])):
-            found = self.covariance.moments(self.prior.kernel.embed(X[chunk]), self.coefficients)
-            moments[:, chunk] = torch.stack(found).cpu().numpy()
+        coefficients = self.coefficients.to(dtype)
+        for chunk in chunks(len(X), X.shape[1]):
+            moments[:, chunk] = self.covariance.moments(X[chunk], coefficients).cpu().numpy()
         return mean + self.prior.mean, np.maximum(variance, LEAST_VARIANCE)
 
 

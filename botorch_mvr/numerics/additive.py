@@ -13,9 +13,12 @@ import torch
 from torch import Tensor
 
 from .kernels import Matern
+from .linalg import inner_products, squared_norms
 
 _TABULATED = 14
 _MARGIN = 0.15  # Cosines are flat at their ends, so these lie outside the unit interval.
+
+Parts = tuple[Tensor, ...]
 
 
 def frequencies(count: int, like: Tensor) -> Tensor:
@@ -38,6 +41,7 @@ class WithEffects:
         levels: c variances of a level's effect.
         hints: Gives e more numbers for each point. They follow the p numbers in ``joint``, and each
             has a linear effect, whose standard deviation is in ``slopes``.
+        separable: Whether each hint depends on one column alone.
     """
 
     joint: Matern
@@ -46,35 +50,43 @@ class WithEffects:
     levels: Tensor
     hints: Callable[[Tensor, int], Tensor] | None = None
     slopes: Tensor | None = None
+    separable: bool = True
 
     @property
     def _effects(self) -> int:
         return self.waves.numel() + (0 if self.slopes is None else len(self.slopes))
 
+    @property
+    def width(self) -> int:
+        """About the number of features."""
+        return 2 * self._effects - self.waves.numel() + len(self.waves) + len(self.steps)
+
     def embed(self, X: Tensor) -> Tensor:
+        """Return `embed_parts` side by side."""
+        return torch.cat(self.embed_parts(X), -1)
+
+    def embed_parts(self, X: Tensor, dtype: torch.dtype = torch.float64) -> Parts:
         """Return the effects' features, the Matérn kernel's features, and the codes."""
         X, (p, count) = X.double(), self.waves.shape
         # Past the margin a cosine would turn back, and make far points look near.
-        phases = (X[..., :p, None] + _MARGIN).clamp(0, 1 + 2 * _MARGIN) * frequencies(count, X)
-        effects, numbers = (phases.cos() * (2 * self.waves).sqrt()).flatten(-2), X[..., :p]
+        x = (X[..., :p] + _MARGIN).clamp(0, 1 + 2 * _MARGIN).to(dtype)
+        phases = x @ torch.eye(p, dtype=dtype, device=x.device).kron(frequencies(count, x)[None])
+        waves = phases.cos() if phases.requires_grad else phases.cos_()
+        waves, numbers = waves.mul_((2 * self.waves).sqrt().flatten().to(dtype)), X[..., :p]
         if self.hints is not None and self.slopes is not None:
             more = self.hints(X, p)
-            effects, numbers = (
-                torch.cat([effects, more * self.slopes], -1),
-                torch.cat([numbers, more], -1),
-            )
-        return torch.cat(
-            [effects, self.joint.embed(numbers), X[..., -len(self.steps) :].detach()], -1
-        )
+            waves = torch.cat([waves, (more * self.slopes).to(dtype)], -1)
+            numbers = torch.cat([numbers, more], -1)
+        return waves, self.joint.embed(numbers).to(dtype), X[..., -len(self.steps) :].detach()
 
-    def parts(self, A: Tensor) -> tuple[Tensor, ...]:
+    def parts(self, A: Tensor) -> Parts:
         """Split features into those three."""
         return A.tensor_split([self._effects, -len(self.steps)], -1)
 
     def cross(self, A: Tensor, B: Tensor, dtype: torch.dtype = torch.float64) -> Tensor:
         """Return the covariances."""
         if self._effects or len(self.steps) > _TABULATED:
-            return self._computed(A, B, dtype)
+            return self.combined(*self.sums(self.parts(A), self.parts(B), dtype))
         # With levels alone, a covariance depends only on which columns differ.
         pattern = A.new_zeros(_pairs(A, B), dtype=torch.float32)
         for bit, differ in enumerate(_differences(self.parts(A)[2], self.parts(B)[2], pattern)):
@@ -88,19 +100,29 @@ class WithEffects:
         differ = (torch.arange(2 ** len(bits), device=bits.device)[:, None] >> bits & 1).double()
         return self.joint.at((differ @ self.steps)[None])[0] + (1 - differ) @ self.levels
 
-    def _computed(self, A: Tensor, B: Tensor, dtype: torch.dtype) -> Tensor:
-        (waves, x, codes), (other_waves, other_x, other_codes) = self.parts(A), self.parts(B)
+    def combined(self, squared: Tensor, effects: Tensor) -> Tensor:
+        """Return the covariances, given the `sums`, which it overwrites."""
+        return self.joint.at(squared).add_(effects)
+
+    def sums(self, A: Parts, B: Parts, dtype: torch.dtype = torch.float64) -> Parts:
+        """Return r² and the sum of the effects."""
+        (waves, x, codes), (other_waves, other_x, other_codes) = A, B
         squared = self.joint.squared_distances(x, other_x, dtype)
-        effects = (waves.to(dtype) @ other_waves.mT.to(dtype)).add_(self.levels.sum())
+        effects = inner_products(waves.to(dtype), other_waves.to(dtype))
+        if len(self.levels) > 1:  # The last column names the candidate, and has no effect.
+            effects.add_(self.levels.sum())
         squared, effects = _WhereCodesDiffer.apply(
             squared, effects, self.steps, -self.levels, codes.detach(), other_codes.detach()
         )
-        return self.joint.at(squared).add_(effects)
+        return squared, effects
 
     def diagonal(self, A: Tensor) -> Tensor:
         """Return the prior variance at each point."""
-        waves = self.parts(A)[0]
-        return self.joint.diagonal(A) + self.levels.sum() + torch.linalg.vecdot(waves, waves)
+        return self.prior_variance(self.parts(A)[0])
+
+    def prior_variance(self, waves: Tensor) -> Tensor:
+        """Return the same from the effects' features alone."""
+        return self.joint.diagonal(waves) + self.levels.sum() + squared_norms(waves)
 
     def cancellation(self, A: Tensor) -> Tensor:
         """Return the Matérn kernel's, and the roundings of the sums."""

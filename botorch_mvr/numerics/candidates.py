@@ -37,10 +37,12 @@ class Candidates:
 
     @cached_property
     def _embedded(self) -> Tensor | None:
-        if not self.cached:
-            return None
-        entries = len(self.X) * self.kernel.embed(self.X[:_SAMPLED]).shape[-1]
-        return self.kernel.embed(self.X[:]) if entries <= _CACHED_ENTRIES else None
+        small = self.cached and len(self.X) * self._width <= _CACHED_ENTRIES
+        return self.kernel.embed(self.X[:]) if small else None
+
+    @cached_property
+    def _width(self) -> int:
+        return max(self.kernel.embed(self.X[:_SAMPLED]).shape[-1], self.X.shape[-1])
 
     def features(self, rows: Rows) -> Tensor:
         """Return the features of a few rows."""
@@ -54,7 +56,7 @@ class Candidates:
 
     def slabs(self, rows: Rows) -> Iterator[tuple[slice, Tensor]]:
         """Yield positions within ``rows``, and the features there."""
-        for chunk in chunks(len(rows), self.X.shape[-1]):
+        for chunk in chunks(len(rows), self._width):
             if len(rows[chunk]):
                 yield chunk, self.features(rows[chunk])
 

@@ -12,6 +12,7 @@ from torch import Tensor
 from .kernels import Kernel
 from .linalg import cholesky, chunks, inner_products, invert, plus_diagonal, squared_norms
 from .picks import Floats
+from .strips import strips
 
 _PANEL_HEIGHT = 128
 _NOISE_FLOOR = 1e-10  # Of the prior variance. Below it, a replicate's pivot is rounding error.
@@ -118,12 +119,15 @@ class Covariance:
         """Return the variance at each of ``a`` points."""
         return self.kernel.diagonal(features) - self.explained(features, 0, self.rank)
 
-    def moments(self, features: Tensor, coefficients: Tensor) -> tuple[Tensor, Tensor]:
-        """Return k(x, anchors) @ coefficients and the variance, from one kernel evaluation."""
+    def moments(self, X: Tensor, coefficients: Tensor) -> Tensor:
+        """Return k(x, anchors) @ coefficients and the variance, computed in the former's type."""
         assert self.anchors is not None
-        K = self.kernel.cross(features, self.anchors)
-        explained = _explained(K, list(self._spans(0, self.rank)))
-        return K @ coefficients, self.kernel.diagonal(features) - explained
+        spans = list(self._spans(0, self.rank))
+        found = [
+            torch.stack([K @ coefficients, prior - _explained(K, spans)])
+            for K, prior in strips(self.kernel, X, self.anchors, coefficients.dtype)
+        ]
+        return torch.cat(found, 1)
 
     def joint(self, features: Tensor) -> Tensor:
         """Return the ``... x a x a`` covariance matrix."""

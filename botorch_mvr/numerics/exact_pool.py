@@ -1,6 +1,6 @@
 """A pool under exact conditioning, screened in float32 and confirmed in float64."""
 
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 import torch
@@ -8,7 +8,7 @@ import torch
 from .candidates import Candidates
 from .covariance import Covariance
 from .history import History
-from .linalg import chunks, squared_norms
+from .linalg import chunks, inner_products, squared_norms
 from .picks import Floats, Rows
 from .working_set import ROOM, WorkingSet
 
@@ -24,26 +24,28 @@ class ExactPool:
         covariance: The posterior before any pick.
         candidates: The pool.
         variance: The candidates' variances under ``covariance``, if already known.
+        exact: Whether those are the variances themselves, and not upper bounds.
     """
 
     def __init__(
-        self, covariance: Covariance, candidates: Candidates, variance: Floats | None = None
+        self,
+        covariance: Covariance,
+        candidates: Candidates,
+        variance: Floats | None = None,
+        exact: bool = True,
     ) -> None:
         self._history, self._merges = History(covariance), 0
         self._candidates = candidates
-        everyone = np.arange(len(candidates.X))
-        prior = candidates.map(covariance.kernel.diagonal, everyone)
-        if not np.isfinite(prior).all():
-            raise ValueError("The model's variance is NaN or infinite at some candidates.")
-        self._peak = float(prior.max())
         self._ieee = _float32_is_ieee(candidates.X[:1].device)
         level = covariance.rank if variance is not None else covariance.widening_rank
-        if variance is None and level:
-            prior -= candidates.map(partial(covariance.explained, start=0, stop=level), everyone)
-        self.variance = prior if variance is None else variance.copy()
-        self._level = np.full(len(prior), level, dtype=np.int32)
+        if variance is None:
+            variance = candidates.map(partial(_bound, covariance), np.arange(len(candidates.X)))
+        if not np.isfinite(variance).all():
+            raise ValueError("The model's variance is NaN or infinite at some candidates.")
+        self.variance = variance.astype(float)
+        self._level = np.full(len(variance), level, dtype=np.int32)
         self.fresh = self._level == covariance.rank
-        self.exact = self.fresh.copy()
+        self.exact = self.fresh & exact
         self._last: tuple[Rows, torch.Tensor] | None = None
 
     @property
@@ -62,31 +64,27 @@ class ExactPool:
                 self._advance(rows[group], level, float(target[group].mean()))
 
     def _advance(self, rows: Rows, start: int, target: float) -> None:
-        variance, stop = self.variance[rows], self.covariance.rank
-        largest = max(float(variance.max()), 1e-150)
-        peak = max(self._peak, self._history.peak)
-        rounding = 2.0**-24 * peak * self.covariance.gain(start, stop)
-        affordable = _SCREEN_MARGIN * (target or largest) / (2 * largest**0.5 * rounding + 1e-150)
-        # Float32 has the range for products of kernel values only at moderate scales.
-        screen = self._ieee and 1e-8 < peak < 1e8 and affordable > _ROUNDINGS
-        lost = max(self._cancellation, self._history.cancellation) if screen else 0.0
-        coarse = screen and affordable > _ROUNDINGS + lost
-        dtype = torch.float32 if screen else torch.float64
-        explained = self._candidates.map(
-            lambda at: self.covariance.explained(at.float() if coarse else at, start, stop, dtype),
-            rows,
-        )
-        if screen:
-            error = rounding * (_ROUNDINGS + lost if coarse else _ROUNDINGS)
-            explained = np.maximum(np.sqrt(explained) * (1 - 1e-6) - error, 0) ** 2
-        self.variance[rows] = variance - explained
+        stop = self.covariance.rank
+        for slab, features in self._candidates.slabs(rows):
+            largest = max(float(self.variance[rows[slab]].max()), 1e-150)
+            allowed = _SCREEN_MARGIN * (target or largest) / (2 * largest**0.5)
+            self.variance[rows[slab]] -= self._explained(features, start, allowed)
         self._level[rows] = stop
         self.fresh[rows] = True
 
-    @cached_property
-    def _cancellation(self) -> float:
-        lost = self.covariance.kernel.cancellation
-        return float(self._candidates.map(lost, np.arange(len(self.variance))).max())
+    def _explained(self, features: torch.Tensor, start: int, allowed: float) -> Floats:
+        """Return what later rows of W remove at least; its root may be low by ``allowed``."""
+        covariance, history, stop = self.covariance, self._history, self.covariance.rank
+        peak = max(float(covariance.kernel.diagonal(features).max()), history.peak)
+        rounding = 2.0**-24 * peak * covariance.gain(start, stop)
+        # Float32 has the range for products of kernel values only at moderate scales.
+        if not (self._ieee and 1e-8 < peak < 1e8 and allowed > rounding * _ROUNDINGS):
+            return np.asarray(covariance.explained(features, start, stop).cpu().numpy())
+        lost = max(float(covariance.kernel.cancellation(features).max()), history.cancellation)
+        coarse = allowed > rounding * (_ROUNDINGS + lost)
+        at, error = features.float() if coarse else features, _ROUNDINGS + (lost if coarse else 0)
+        explained = covariance.explained(at, start, stop, torch.float32).cpu().numpy()
+        return np.asarray(np.maximum(np.sqrt(explained) * (1 - 1e-6) - rounding * error, 0) ** 2)
 
     def settle(self, rows: Rows) -> None:
         """Compute these variances from the start, in float64."""
@@ -134,7 +132,13 @@ class ExactPool:
         self.fresh[:] = self.exact[:] = False
 
 
+def _bound(covariance: Covariance, features: torch.Tensor) -> torch.Tensor:
+    """Return the variance after only those rows of W that add to it."""
+    widened = covariance.explained(features, 0, covariance.widening_rank)
+    return covariance.kernel.diagonal(features) - widened
+
+
 def _float32_is_ieee(device: torch.device) -> bool:
     """Tell whether float32 products keep their digits: TF32, bfloat16 and autocast don't."""
-    probe = torch.full((64, 64), 1 + 2.0**-14, dtype=torch.float32, device=device)
-    return float((probe @ probe)[0, 0]) > 64
+    probe = torch.full((512, 64), 1 + 2.0**-14, dtype=torch.float32, device=device)
+    return all(float(inner_products(A, probe[:64])[0, 0]) > 64 for A in (probe, probe[:64]))

@@ -14,14 +14,14 @@ class History:
 
     Attributes:
         merges: How often W has been rebuilt, which voids every place in it.
-        peak: The largest prior variance of a pick.
-        cancellation: The kernel's largest at an anchor.
+        peak: The largest prior variance at an anchor; likewise the kernel's ``cancellation``.
     """
 
     def __init__(self, start: Covariance) -> None:
         self.covariance = self._start = start
         self.merges, self.peak, self.cancellation = 0, 0.0, 0.0
         if start.anchors is not None:
+            self.peak = float(start.kernel.diagonal(start.anchors).max())
             self.cancellation = float(start.kernel.cancellation(start.anchors).max())
         self._blocks: list[tuple[Rows, Tensor, Tensor]] = []
 

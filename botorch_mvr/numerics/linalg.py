@@ -32,8 +32,13 @@ def inner_products(A: Tensor, B: Tensor) -> Tensor:
 
     Elementwise passes share out rows too, so each core then finds its part in its own cache.
     """
-    parts = math.gcd(len(A), torch.get_num_threads())
-    if A.ndim > 2 or B.ndim > 2 or len(A) < 256 or parts == 1 or B.requires_grad:
+    if A.ndim > 2 or B.ndim > 2 or len(A) < 256 or A.requires_grad or B.requires_grad:
+        return A @ B.mT
+    if A.dtype == torch.float32 and A.is_cpu and len(A) >= 512 and not len(A) % 16 and B.numel():
+        # As 16 images this goes to oneDNN, which is twice as quick as MKL on AMD's processors.
+        images = A.contiguous().view(16, -1, 1, A.shape[1]).permute(0, 3, 1, 2)
+        return torch.conv2d(images, B[:, :, None, None]).permute(0, 2, 3, 1).reshape(len(A), -1)
+    if (parts := math.gcd(len(A), torch.get_num_threads())) == 1:
         return A @ B.mT
     return torch.bmm(A.unflatten(0, (parts, -1)), B.T.expand(parts, -1, -1)).flatten(end_dim=1)
 

@@ -74,6 +74,13 @@ class Rivals:
         return pick if sure else None
 
 
+def mask_of(rows: Rows, size: int) -> NDArray[np.bool_]:
+    """Tell which of so many rows are among these."""
+    mask = np.zeros(size, bool)
+    mask[rows] = True
+    return mask
+
+
 def firsts(values: Rows) -> Rows:
     """Return the place where each value first appears, in order."""
     return np.sort(np.unique(values, return_index=True)[1])

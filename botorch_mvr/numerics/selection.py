@@ -54,7 +54,7 @@ def select(
         report: Called with the size of each block of picks.
     """
     slices = weights if isinstance(weights, Sharded) else sliced(candidates, weights, variance)
-    counts, tops = zip(*slices.each(_census), strict=True)
+    counts, tops, bounded = zip(*slices.each(_census), strict=True)
     count, heaviest = sum(counts), max(tops)
     q = min(q, count) if unique and at_most else q
     if count < (q if unique else 1):
@@ -63,7 +63,7 @@ def select(
         raise ValueError(f"Cannot make {q} {kind} from {count} {which}.")
     exact = min(q, count) <= exact_limit
     blocks: Iterator[Rows]
-    if exact and not is_whole(candidates.X):
+    if exact and (any(bounded) or not is_whole(candidates.X)):
         blocks = sharded_greedy(covariance, candidates, slices, q, heaviest, unique)
     else:
         weights, variance = _whole(slices, len(candidates.X))
@@ -80,14 +80,15 @@ def select(
     return picks
 
 
-def _census(part: Slice) -> tuple[int, float]:
+def _census(part: Slice) -> tuple[int, float, bool]:
     if part.weights is None:
-        return len(part.X), 1.0
-    return int(np.count_nonzero(part.weights)), float(part.weights.max())
+        return len(part.X), 1.0, False
+    return int(np.count_nonzero(part.weights)), float(part.weights.max()), part.exact is not None
 
 
 def _whole(slices: Sharded[Slice], size: int) -> tuple[Floats, Floats | None]:
-    weights, variances = zip(*slices.each(lambda part: (part.weights, part.variance)), strict=True)
+    found = slices.derive(Slice.settled).each(lambda part: (part.weights, part.variance))
+    weights, variances = zip(*found, strict=True)
     return (
         np.ones(size) if weights[0] is None else np.concatenate(weights),
         None if variances[0] is None else np.concatenate(variances),

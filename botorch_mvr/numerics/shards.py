@@ -28,6 +28,7 @@ _OFFERED_SHARE = 1 / 256
 _MOST_OFFERED = 2**19
 _OFFERED_ENTRIES = 2**23
 _LEAST_OFFERED = 256
+_LEAST_IN_ALL = 4096
 
 Picks = Sequence[tuple[Rows, Tensor]]
 """Blocks of rows, and their points."""
@@ -35,12 +36,23 @@ Picks = Sequence[tuple[Rows, Tensor]]
 
 @dataclass(frozen=True)
 class Slice:
-    """Points from row ``first`` on, with weights (None for ones) and perhaps their variances."""
+    """Points from row ``first`` on, with weights (None for ones) and perhaps their variances.
+
+    With ``exact``, both are only upper bounds, and that gives the two themselves at some places.
+    """
 
     X: Matrix
     first: int
     weights: Floats | None
     variance: Floats | None
+    exact: Callable[[Rows], tuple[Floats, Floats]] | None = None
+
+    def settled(self) -> "Slice":
+        """Return the slice with its own weights and variances."""
+        if self.exact is None:
+            return self
+        weights, variance = self.exact(np.arange(len(self.X)))
+        return Slice(self.X, self.first, weights, None if self.variance is None else variance)
 
 
 @dataclass(frozen=True)
@@ -86,17 +98,13 @@ class Shard:
         heaviest: float,
         unique: bool,
     ) -> None:
-        self._slices, self._unique = slices, unique
+        self._slices, self._heaviest, self._unique = list(slices), heaviest, unique
         self._history, self._seen = History(covariance), 0
         everyone = [Candidates(s.X, covariance.kernel, noise_at, cached=False) for s in slices]
         self._noise = everyone[0].noise
         self._pools = [
-            ExactPool(covariance, candidates, part.variance)
+            ExactPool(covariance, candidates, part.variance, part.exact is None)
             for candidates, part in zip(everyone, slices, strict=True)
-        ]
-        self._weights = [
-            np.ones(len(s.X), bool) if s.weights is None else normalised(s.weights, heaviest)
-            for s in slices
         ]
 
     def offer(self, picks: Picks, share: float, thorough: bool) -> Offer:
@@ -107,40 +115,49 @@ class Shard:
         for rows, X in picks[self._seen :]:
             features = self._history.covariance.kernel.embed(X)
             self._history.add(rows, features, self._noise(features))
-            for part, pool, weights in self._each():
+            for pool in self._pools:
                 pool.follow(self._history)
-                if self._unique:
-                    own = rows - part.first
-                    weights[own[(own >= 0) & (own < len(weights))]] = 0
         self._seen = len(picks)
-        return Offer.joined([_offer(*each, share, thorough) for each in self._each()])
+        if thorough:
+            self._slices = [part.settled() for part in self._slices]
+        taken = np.concatenate([np.empty(0, np.intp), *(r for r, _ in picks if self._unique)])
+        pairs = zip(self._slices, self._pools, strict=True)
+        return Offer.joined([self._offer(*pair, taken, share, thorough) for pair in pairs])
 
-    def _each(self) -> Iterator[tuple[Slice, ExactPool, Floats]]:
-        return zip(self._slices, self._pools, self._weights, strict=True)
+    def _offer(
+        self, part: Slice, pool: ExactPool, taken: Rows, share: float, thorough: bool
+    ) -> Offer:
+        given = np.ones(len(part.X)) if part.weights is None else part.weights.astype(float)
+        weights, own = normalised(given, self._heaviest), taken - part.first
+        weights[own[(own >= 0) & (own < len(weights))]] = 0
+        size = max(_LEAST_OFFERED, int(share * len(weights)))
+        scores = scores_of(weights, pool.variance)
+        refresh_leaders(pool, weights, scores, size)
+        rows = _with_the_pick(pool, weights, scores, size) if thorough else shortlist(scores, size)
+        offered = weights[rows]
+        if part.exact is not None:
+            offered = normalised(part.exact(rows)[0], self._heaviest) * (offered > 0)
+        known = offered, pool.variance[rows], pool.exact[rows]
+        return Offer(part.first + rows, rows_of(part.X, rows), *known, Rivals.outside(rows, scores))
 
 
-def _offer(part: Slice, pool: ExactPool, weights: Floats, share: float, thorough: bool) -> Offer:
-    size = max(_LEAST_OFFERED, int(share * len(weights)))
-    scores = scores_of(weights, pool.variance)
-    refresh_leaders(pool, weights, scores, size)
-    if thorough:
-        top = np.array([scores.argmax()])
-        pool.settle(top[~pool.exact[top]])
-        scores[top] = scores_of(weights[top], pool.variance[top])
-        settle_near(pool, weights, scores, float(scores[top[0]]))
-    rows = shortlist(scores, size)
-    if thorough:
-        # Another slice may raise the maximum a little. The first near-tie that still counts then
-        # beats all before it.
-        near = np.flatnonzero(scores >= (1 - TIE) * scores.max())
-        rows = np.union1d(rows, near[np.diff(np.maximum.accumulate(scores[near]), prepend=0) > 0])
-    known = weights[rows].astype(float), pool.variance[rows], pool.exact[rows]
-    return Offer(part.first + rows, rows_of(part.X, rows), *known, Rivals.outside(rows, scores))
+def _with_the_pick(pool: ExactPool, weights: Floats, scores: Floats, size: int) -> Rows:
+    """Return a shortlist in which the scores that could decide the next pick are exact."""
+    top = np.array([scores.argmax()])
+    pool.settle(top[~pool.exact[top]])
+    scores[top] = scores_of(weights[top], pool.variance[top])
+    settle_near(pool, weights, scores, float(scores[top[0]]))
+    # Another slice may raise the maximum a little. The first near-tie that still counts then
+    # beats all before it.
+    near = np.flatnonzero(scores >= (1 - TIE) * scores.max())
+    records = near[np.diff(np.maximum.accumulate(scores[near]), prepend=0) > 0]
+    return np.union1d(shortlist(scores, size), records)
 
 
 def offered_share(size: int, width: int) -> float:
     """Return the share of a pool's rows that are offered in one exchange."""
-    return min(_OFFERED_SHARE, _MOST_OFFERED / size, _OFFERED_ENTRIES / width / size)
+    wanted = max(_OFFERED_SHARE, _LEAST_IN_ALL / size)
+    return min(wanted, _MOST_OFFERED / size, _OFFERED_ENTRIES / width / size)
 
 
 def sharded_greedy(

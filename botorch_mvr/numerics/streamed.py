@@ -79,6 +79,14 @@ def _slice(convert: Convert, source: Source, first: int) -> Matrix:
     return Streamed(source, convert, first)
 
 
+def some_of(X: Matrix, rows: Rows) -> Matrix:
+    """Return some points, of a stream without reading them."""
+    if isinstance(X, Tensor):
+        return rows_of(X, rows)
+    numbers = X.first + rows
+    return Streamed(sources.View(X.source, rows), lambda slab, own: X.convert(slab, numbers[own]))
+
+
 def rows_of(X: Matrix, rows: Rows) -> Tensor:
     """Return some points; for a tensor this is quicker than indexing."""
     if isinstance(X, Tensor):

@@ -194,7 +194,7 @@ class RunTable:
             each[place] = replace(
                 one, values=-one.values, censoring=-one.censoring, forecasts=negated(one.forecasts)
             )
-        return replace(self._with(each), rows=numbers[self.rows])
+        return replace(self._with(each), rows=numbers[self.rows].astype(np.intp))
 
     def changed(self, ids: Any, **columns: Any) -> "RunTable":
         """Return the table with new entries for some runs."""

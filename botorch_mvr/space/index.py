@@ -28,7 +28,9 @@ def shuffled_rows(size: int, seed: int) -> Rows:
     A pool of more than one slice keeps its order, so that it can be read in sequence.
     """
     rng = np.random.default_rng(checks.count("seed", seed, least=0))
-    return rng.permutation(size) if size <= sources.SLICE else np.arange(size)
+    if size <= sources.SLICE:
+        return rng.permutation(size)
+    return np.arange(size, dtype=np.int32 if size < 2**30 else np.intp)
 
 
 class CandidateIndex:
@@ -160,10 +162,10 @@ class CandidateIndex:
         unknown = self._like_X(points)[rows < 0]
         new, group = np.unique(first_copies(unknown), return_inverse=True)
         rows[rows < 0] = len(self.X) + group
-        numbers = len(self.X) + np.arange(len(new))
+        numbers = len(self.X) + np.arange(len(new), dtype=self.order.dtype)
         inside = self.region.contains(unknown[new]) if self.region else 0 * new
         self.order, self.place = np.append(self.order, numbers), np.append(self.place, numbers)
-        self.closed = np.append(self.closed, np.where(inside, NEVER, OUTSIDE))
+        self.closed = np.append(self.closed, np.where(inside, NEVER, OUTSIDE).astype(np.int32))
         self.X = self.X.plus(unknown[new])
         return rows
 

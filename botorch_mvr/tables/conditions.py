@@ -62,6 +62,8 @@ def _texts(cells: Any) -> pd.Series:
 
 
 def _other_level(cells: pd.Series, wanted: pd.Series, levels: list[Any]) -> NDArray[np.bool_]:
+    if list(map(str, cells)) == list(map(str, wanted)):
+        return np.zeros(len(cells), bool)
     seen, expected, known = _texts(cells), _texts(wanted), _texts(levels)
     # A spreadsheet turns some labels into dates or numbers, or loses their accents.
     fragile = expected.str.contains(r"[^ -~]|^[=+@-]") & seen.str.contains(r"[^ -~]|[?#]") | (

@@ -100,7 +100,7 @@ def replay(
                 rival = np.mean(
                     [truth.share(rows[truth.passes(truth.values[rows])]) for rows in tries]
                 ).item()
-            yield Round(runs, best, len(campaign.survivors()), value, rival)
+            yield Round(runs, best, campaign.loop.surviving(), value, rival)
 
     return rounds()
 

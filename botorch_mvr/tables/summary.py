@@ -52,7 +52,7 @@ def facts(campaign: Campaign, by: float = 0.0) -> dict[str, Any]:
         "best_candidate": best and best.index,
         "best": best and best.row.to_dict(),
         **{name: getattr(best, name, None) for name in answer},
-        "survivors": best and len(loop.survivors()),
+        "survivors": best and loop.surviving(),
         "front": best and (1 if loop.view.aims.plain else len(loop.front()[0])),
         "passing": len(loop.passing().X) if best and loop.view.aims.limited else None,
         "outlook": vars(campaign.outlook(by)) if best and not loop.view.proved else None,

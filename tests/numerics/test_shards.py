@@ -26,7 +26,10 @@ def test_slicing_changes_no_pick(lengthscale, seed, size, offered, on_grid, uniq
     X, kernel = zoo.rand(300, 3, seed=seed), zoo.matern(lengthscale)
     X = (4 * X).floor() / 4 if on_grid else X
     weights = (3 * zoo.rand(300, seed=seed + 1)).floor() if weighted else None
-    with patch.object(sources, "SLICE", size), patch.object(shards, "_LEAST_OFFERED", offered):
+    with (
+        patch.object(sources, "SLICE", size),
+        patch.multiple(shards, _LEAST_OFFERED=offered, _LEAST_IN_ALL=0),
+    ):
         picks = select_batch(zoo.prior_model(kernel, 3), X, 40, weights=weights, unique=unique)
     assert picks.tolist() == oracle.greedy(oracle.dense(kernel, X), 0.01, 40, weights, unique)
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ...numerics.picks import Floats, Rows, firsts
+from ...numerics.picks import Floats, Rows, firsts, mask_of
 from ...pools.sources import Source
 from ...runs.outcome import Aims
 from ..assessment import Assessment
@@ -264,9 +264,10 @@ class TradeOffs:
         calibrated = replace(front, sd=self._calibrated(front))
         return Bound(self.criteria, self.models, self.posterior, calibrated, checked, self.scales)
 
-    def survivors(self) -> Rows:
-        """Return the rows that could pass and could improve on the front, and the front."""
-        return np.union1d(self._bound.contenders(), np.append(self.front(), self.leader))
+    def survivors(self) -> NDArray[np.bool_]:
+        """Tell which rows could pass and could improve on the front, or are on it."""
+        rows = np.concatenate([self._bound.contenders(), self.front(), [self.leader]])
+        return mask_of(rows, len(self.X))
 
     def regret_bound(self) -> float:
         """Return the most by which a passing candidate can beat the front, in `scales`."""

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ...bounds import Assumptions
 from ...numerics.estimator import Estimator, Points
-from ...numerics.picks import Floats, Rows
+from ...numerics.picks import Floats, Rows, mask_of
 from ...numerics.streamed import Matrix, Streamed, matrix_of, moved_to
 from ...pools.sources import InMemory, Source
 from ...runs.findings import Findings, first_look
@@ -75,9 +75,9 @@ class Certificate:
         """Return the smallest bound of any round; ``leader`` is that round's."""
         return self.bound
 
-    def survivors(self) -> Rows:
-        """Return the rows that were never eliminated."""
-        return self.alive
+    def survivors(self) -> NDArray[np.bool_]:
+        """Tell which rows were never eliminated."""
+        return mask_of(self.alive, len(self.X))
 
     def leading(self, k: int, among: NDArray[np.bool_]) -> Rows:
         """Return the k open rows with the best estimates, the best first."""
@@ -150,7 +150,9 @@ class CertifiedMode:
         """Return the next round's rows."""
         alive = self._certificate(runs).alive
         design = self._round(runs.round + 1, alive).design
-        picks = design(request.q, request.allowed[alive], request.unique, request.report)
+        picks = design(
+            request.q, request.allowed[alive].astype(float), request.unique, request.report
+        )
         return Proposal.without_forecasts(alive[picks])
 
     @torch.no_grad()

@@ -139,7 +139,9 @@ class ScreeningKernel(Kernel):
             spectrum = (3 + (omega * self.log_effect_lengthscale.exp()).square()) ** -2
             waves = effects[:p].outer(spectrum / spectrum.sum())
         steps, hints = (stretch(NU) / lengths[p:]).square(), None if more is None else self.hints.at
-        return WithEffects(joint, steps, waves, pad(effects[p:], (0, 1)), hints, slopes)
+        return WithEffects(
+            joint, steps, waves, pad(effects[p:], (0, 1)), hints, slopes, not self.hints.related
+        )
 
     def _of_hints(self) -> tuple[Tensor, Tensor]:
         """Return each hint's length scale, and the standard deviation of its slope."""
