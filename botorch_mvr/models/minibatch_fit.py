@@ -18,9 +18,10 @@ from ..numerics.running_sums import RunningSums
 from .kernels import as_kernel
 
 _STEPS = 70
-_BATCH = 1024
+_BATCH = 2048
 _RATE = 0.15  # For hyperparameters, on a log scale.
 _POINT_RATE = 0.04  # For inducing points, in standard deviations of each column.
+_STRIDE = 1.4  # Or in so many gaps between its values: a point must be able to cross one.
 _MEMORY = 8  # The running sums remember about this many rows for each inducing point.
 
 
@@ -28,6 +29,9 @@ def fit_on_minibatches(model: Any, sample: Callable[[int], Any]) -> None:
     """Fit ``model`` in place. ``sample(size)`` returns a view of it on random rows."""
     n, start = model.train_targets.shape[-1], model._inducing_points
     spread, (low, high) = model.train_inputs[0].std(0), model.train_inputs[0].aminmax(dim=0)
+    values = model.train_inputs[0][:: n // _BATCH + 1].sort(0).values
+    gaps = (values.diff(dim=0) > 0).sum(0).clamp_min(1)
+    spread = spread.maximum(_STRIDE * (values[-1] - values[0]) / gaps)
     # Only the Matérn family is known to make sense between the data.
     moves = model.chooses_inducing_points and isinstance(as_kernel(model.covar_module), Matern)
     shift = torch.zeros_like(start, requires_grad=moves)

@@ -8,7 +8,7 @@ import torch
 from .candidates import Candidates
 from .covariance import Covariance
 from .history import History
-from .linalg import chunks, inner_products, squared_norms
+from .linalg import chunks, float32_is_ieee, squared_norms
 from .picks import Floats, Rows
 from .working_set import ROOM, WorkingSet
 
@@ -36,7 +36,7 @@ class ExactPool:
     ) -> None:
         self._history, self._merges = History(covariance), 0
         self._candidates = candidates
-        self._ieee = _float32_is_ieee(candidates.X[:1].device)
+        self._ieee = float32_is_ieee(candidates.X[:1].device)
         level = covariance.rank if variance is not None else covariance.widening_rank
         if variance is None:
             variance = candidates.map(partial(_bound, covariance), np.arange(len(candidates.X)))
@@ -136,9 +136,3 @@ def _bound(covariance: Covariance, features: torch.Tensor) -> torch.Tensor:
     """Return the variance after only those rows of W that add to it."""
     widened = covariance.explained(features, 0, covariance.widening_rank)
     return covariance.kernel.diagonal(features) - widened
-
-
-def _float32_is_ieee(device: torch.device) -> bool:
-    """Tell whether float32 products keep their digits: TF32, bfloat16 and autocast don't."""
-    probe = torch.full((512, 64), 1 + 2.0**-14, dtype=torch.float32, device=device)
-    return all(float(inner_products(A, probe[:64])[0, 0]) > 64 for A in (probe, probe[:64]))

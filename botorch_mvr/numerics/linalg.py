@@ -43,6 +43,12 @@ def inner_products(A: Tensor, B: Tensor) -> Tensor:
     return torch.bmm(A.unflatten(0, (parts, -1)), B.T.expand(parts, -1, -1)).flatten(end_dim=1)
 
 
+def float32_is_ieee(device: torch.device) -> bool:
+    """Tell whether float32 products keep their digits: TF32, bfloat16 and autocast don't."""
+    probe = torch.full((512, 64), 1 + 2.0**-14, dtype=torch.float32, device=device)
+    return all(float(inner_products(A, probe[:64])[0, 0]) > 64 for A in (probe, probe[:64]))
+
+
 def plus_diagonal(matrix: Tensor, diagonal: Tensor | float) -> Tensor:
     """Return ``matrix + diag(diagonal)``, broadcasting over batches."""
     if isinstance(diagonal, Tensor) and diagonal.ndim > 1:

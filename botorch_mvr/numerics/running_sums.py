@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from .linalg import cholesky, invert, plus_diagonal
+from .linalg import cholesky, float32_is_ieee, inner_products, invert, plus_diagonal
 from .sparse import Observations, SparsePosterior
 
 _SINGLE = 3e3  # Products run in float32 while whitening magnifies rounding by less than this.
@@ -31,20 +31,21 @@ class RunningSums:
         diagonal, inverse = kernel.diagonal(features), invert(prior.root.detach())
         peak = float(diagonal.detach().max())
         single = 1e-8 < peak < 1e8 and float(inverse.abs().max()) * peak**0.5 < _SINGLE
-        dtype = torch.float32 if single else torch.float64
+        dtype = torch.float32 if single and float32_is_ieee(inverse.device) else torch.float64
         cross, inner = kernel.cross(features, prior.Z, dtype), kernel.cross(prior.Z, prior.Z, dtype)
         with torch.no_grad():
             inverse = inverse.masked_fill(inverse.abs() < 1e-12 * peak**-0.5, 0).to(dtype)
-            phi, typical = cross @ inverse.T, data.noise.mean()
+            phi, typical = inner_products(cross, inverse), data.noise.mean()
             weighted = phi.T * (typical / data.noise).to(dtype)
-            gram = weighted @ phi
+            gram = inner_products(weighted, phi.T)
             mean = self._mean(gram, weighted @ data.y.to(dtype), typical).to(dtype)
             fitted = phi @ mean
             error, size = data.y.to(dtype) - fitted, -1 / (float(typical) * len(phi))
             by_phi = torch.addr(weighted.T, error * (typical / data.noise).to(dtype), mean)
             by_root = torch.addr(gram, mean, weighted @ error).tril_()
             by_root.diagonal().mul_(0.5)
-            by_cross, by_inner = by_phi @ inverse, inverse.T @ by_root @ inverse
+            by_cross = inner_products(by_phi, inverse.T)
+            by_inner = inner_products(inner_products(inverse.T, by_root.T), inverse.T)
         misfit = (data.y - fitted).square() + diagonal - phi.square().sum(-1)
         return misfit, size * (
             cross.flatten() @ by_cross.flatten() - inner.flatten() @ by_inner.flatten()
