@@ -24,6 +24,7 @@ def ask(
     new: Annotated[
         int | None, typer.Option(min=1, help="Choose this many new runs now, whatever is pending.")
     ] = None,
+    ray: options.Ray = None,
 ) -> None:
     """Write the outstanding runs as a plate. If there are none, open the next round."""
     import pandas as pd
@@ -36,7 +37,7 @@ def ask(
         raise ValueError(
             "--count and --skip divide the outstanding runs, so they do not go with --new."
         )
-    with Campaign.edit(state) as campaign:
+    with Campaign.edit(state, pool=options.spread(ray)) as campaign:
         if out:
             as_bytes(pd.DataFrame({"run_id": []}), out.name)  # Refuses an unknown format at once.
             check_free(out, partial(is_blank_plate, campaign), "a blank plate")
@@ -200,11 +201,12 @@ def status(
     by: Annotated[
         float, typer.Option(min=0, help="The least improvement that is worth another round.")
     ] = 0.0,
+    ray: options.Ray = None,
 ) -> None:
     """Show the best so far, whether another round is worth it, and what looks wrong."""
     from ..tables import Campaign, summary
 
-    campaign = Campaign.load(state)
+    campaign = Campaign.load(state, pool=options.spread(ray))
     if as_json:
         text = json.dumps(summary.facts(campaign, by), default=str)
         typer.echo(json.dumps(json.loads(text, parse_constant=lambda _: None), indent=2))  # No inf.
@@ -223,6 +225,7 @@ def predict(
     passing: Annotated[
         bool, typer.Option("--passing", help="Only those that probably meet the limits.")
     ] = False,
+    ray: options.Ray = None,
 ) -> None:
     """Write every candidate with its estimates and intervals."""
     from ..files.writing import check_free
@@ -232,7 +235,7 @@ def predict(
         raise ValueError("Give only one of --front and --passing.")
     if out:
         check_free(out, lambda _: False, "empty")
-    campaign = Campaign.load(state)
+    campaign = Campaign.load(state, pool=options.spread(ray))
     if not campaign.loop.informed:
         raise ValueError("No run has a result yet, so there is nothing to predict from.")
     table = campaign.front() if front else campaign.passing() if passing else campaign.predict()
@@ -273,6 +276,7 @@ def history(
 def plot(
     state: State,
     out: Annotated[Path, typer.Option(help="An .html report, or a .png, .svg or .pdf picture.")],
+    ray: options.Ray = None,
 ) -> None:
     """Draw the campaign's progress, leaders, forecasts and effects."""
     from ..files.writing import check_free, write_whole
@@ -280,7 +284,7 @@ def plot(
     from ..tables import Campaign
 
     check_free(out, report.is_report, "an earlier report")
-    write_whole(out, report.as_bytes(Campaign.load(state), out.name))
+    write_whole(out, report.as_bytes(Campaign.load(state, pool=options.spread(ray)), out.name))
     say(f"Wrote {out}.")
 
 

@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -57,6 +59,25 @@ Descriptors = Annotated[
 Out = Annotated[
     Path | None, typer.Option(help="A .csv, .tsv, .xlsx or .parquet file. [default: CSV on stdout]")
 ]
+Ray = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS", help='Spread a pool on disk over Ray workers: "local", or a cluster.'
+    ),
+]
+
+
+def spread(ray: str | None) -> Any:
+    """Return the ``pool`` to load a campaign with, for --ray."""
+    if ray is None:
+        return None
+    if find_spec("ray") is None:
+        raise ValueError(
+            "--ray needs Ray. Install this package with its extra: pip install '.[ray]'"
+        )
+    from ..ray import RayPool
+
+    return partial(RayPool, address=ray)
 
 
 def aims_of(

@@ -179,7 +179,7 @@ def describe(column: pd.Series, unit: str = "") -> str:
 def refuse_lookalikes(sheet: Sheet, table: pd.DataFrame, name: str, factors: list[str]) -> None:
     """Refuse numbers such as 1.1 and 1.10 where only their spelling tells two rows apart."""
     texts = sheet.cells[name]
-    if texts.nunique() > table[name].nunique():
+    if (count := table[name].nunique()) < len(texts) and count < texts.nunique():
         alike, same = (
             table[factors].duplicated(),
             table[factors].assign(**{name: texts}).duplicated(),

@@ -115,7 +115,10 @@ def _delimited(path: Path, data: bytes) -> pd.DataFrame:
         )
     delimiter = delimited.delimiter_of(text)
     _limit(path, text.count(delimiter) + text.count("\n"), MAX_CELLS, "cells")
-    cells = _grid(path, delimited.rows_of(path.name, text, delimiter))
+    # Arrow would fill each empty line with cells.
+    width = min(MAX_COLUMNS, MAX_CELLS // (max(map(text.count, "\r\n")) + 1))
+    if (cells := delimited.plain_table(text, delimiter, width)) is None:
+        cells = _grid(path, delimited.rows_of(path.name, text, delimiter))
     cells.attrs["delimiter"] = delimiter
     return cells
 

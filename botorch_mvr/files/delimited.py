@@ -7,7 +7,10 @@ from collections.abc import Iterator
 from itertools import chain, pairwise
 
 import clevercsv
+import pandas as pd
+import pyarrow as pa
 from bs4 import UnicodeDammit
+from pyarrow import csv as arrow_csv
 
 _SNIFFED = 10_000
 _END = "\0"
@@ -30,6 +33,24 @@ def delimiter_of(text: str) -> str:
     """Return the character between cells."""
     dialect = clevercsv.Sniffer().sniff(text[:_SNIFFED], delimiters=",;\t|") if text else None
     return (dialect.delimiter if dialect else "") or ","
+
+
+def plain_table(text: str, delimiter: str, most_columns: int) -> pd.DataFrame | None:
+    """Return all lines at once, if nothing is quoted and each has as many cells as the first."""
+    names = list(map(str, range(re.split("[\r\n]", text, maxsplit=1)[0].count(delimiter) + 1)))
+    if '"' in text or len(names) > most_columns:
+        return None
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(text.encode()),
+            arrow_csv.ReadOptions(column_names=names),
+            arrow_csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    cells: pd.DataFrame = table.to_pandas().astype("string")
+    return cells.set_axis(range(len(names)), axis=1).set_axis(range(1, len(cells) + 1))
 
 
 def rows_of(name: str, text: str, delimiter: str) -> Iterator[list[str]]:

@@ -131,7 +131,10 @@ class Sheet:
     def _distinct(self, name: Any) -> tuple[np.ndarray, pd.Series]:
         """Return codes and the texts that they stand for, so that each is looked at only once."""
         codes, distinct = pd.factorize(self.column(name))
-        return codes, pd.Series(distinct).str.replace(r"[\s\xa0]+", " ", regex=True)
+        texts = pd.Series(distinct)
+        if texts.str.contains("[^!-~]").any():
+            texts = texts.str.replace(r"[\s\xa0]+", " ", regex=True)
+        return codes, texts
 
     def _as_numbers(self, name: Any) -> tuple[pd.Series, ...]:
         """Return the codes and texts of `_distinct`, and what `_parsed` makes of those."""

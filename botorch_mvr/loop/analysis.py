@@ -162,9 +162,12 @@ class _Fitted:
     def screen(self, scene: Scene) -> Callable[[Matrix, Rows], PosteriorChunk]:
         """Return `chunk_of` for a whole pool: of a large one, the chunks are rough."""
         at, surrogate = scene.features, self.surrogate
-        if len(at) < ROUGH_FROM or not isinstance(surrogate, KernelSurrogate):
-            return self.chunk_of
         measured = np.unique(self.evidence.runs.rows)
+        # What is measured is looked at again and again, and each time computed exactly.
+        if len(at) < max(ROUGH_FROM, 8 * len(measured)) or not isinstance(
+            surrogate, KernelSurrogate
+        ):
+            return self.chunk_of
         samples = (
             at[rows[:: len(rows) // _PROBED + 1].copy()] for rows in (scene.sample, measured)
         )

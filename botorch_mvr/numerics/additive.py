@@ -69,8 +69,10 @@ class WithEffects:
         """Return the effects' features, the Matérn kernel's features, and the codes."""
         X, (p, count) = X.double(), self.waves.shape
         # Past the margin a cosine would turn back, and make far points look near.
-        x = (X[..., :p] + _MARGIN).clamp(0, 1 + 2 * _MARGIN).to(dtype)
-        phases = x @ torch.eye(p, dtype=dtype, device=x.device).kron(frequencies(count, x)[None])
+        x = (X[..., : p * bool(count)] + _MARGIN).clamp(0, 1 + 2 * _MARGIN).to(dtype)
+        phases = x @ torch.eye(x.shape[-1], dtype=dtype, device=x.device).kron(
+            frequencies(count, x)[None]
+        )
         waves = phases.cos() if phases.requires_grad else phases.cos_()
         waves, numbers = waves.mul_((2 * self.waves).sqrt().flatten().to(dtype)), X[..., :p]
         if self.hints is not None and self.slopes is not None:

@@ -15,6 +15,7 @@ from .working_set import ROOM, WorkingSet
 _RESTART = -1  # The level of a bound that holds, but that no row of W continues.
 _ROUNDINGS = 4  # Charged to every term of a float32 product, all in the same direction.
 _SCREEN_MARGIN = 0.03  # Screen only while float32 blurs less than this share of a variance.
+_TOO_CLOSE = 2048  # And until so many scores are too close for it to order.
 
 
 class ExactPool:
@@ -36,7 +37,7 @@ class ExactPool:
     ) -> None:
         self._history, self._merges = History(covariance), 0
         self._candidates = candidates
-        self._ieee = float32_is_ieee(candidates.X[:1].device)
+        self._screens = float32_is_ieee(candidates.X[:1].device)
         level = covariance.rank if variance is not None else covariance.widening_rank
         if variance is None:
             variance = candidates.map(partial(_bound, covariance), np.arange(len(candidates.X)))
@@ -78,7 +79,7 @@ class ExactPool:
         peak = max(float(covariance.kernel.diagonal(features).max()), history.peak)
         rounding = 2.0**-24 * peak * covariance.gain(start, stop)
         # Float32 has the range for products of kernel values only at moderate scales.
-        if not (self._ieee and 1e-8 < peak < 1e8 and allowed > rounding * _ROUNDINGS):
+        if not (self._screens and 1e-8 < peak < 1e8 and allowed > rounding * _ROUNDINGS):
             return np.asarray(covariance.explained(features, start, stop).cpu().numpy())
         lost = max(float(covariance.kernel.cancellation(features).max()), history.cancellation)
         coarse = allowed > rounding * (_ROUNDINGS + lost)
@@ -88,6 +89,8 @@ class ExactPool:
 
     def settle(self, rows: Rows) -> None:
         """Compute these variances from the start, in float64."""
+        if np.count_nonzero(self.fresh[rows]) > _TOO_CLOSE:
+            self._screens = False
         self.variance[rows] = self._candidates.map(self.covariance.variance, rows)
         self._level[rows] = self.covariance.rank
         self.fresh[rows] = self.exact[rows] = True

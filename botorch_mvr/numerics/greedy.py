@@ -16,6 +16,8 @@ from .picks import TIE, Floats, Rivals, Rows, kth_largest, shortlist
 from .working_set import WorkingSet, scores_of
 
 _WORKING_SIZE = 3072
+_WORKING_ENTRIES = 2**25
+_FEW_PICKS = 3
 
 
 class Pool(Protocol):
@@ -59,9 +61,9 @@ def greedy(
     Ends early only if every score is zero or below ``floor``, or if a rival ``beyond`` the pool
     could be the pick. A candidate is never picked once its variance is down to ``spent``.
     """
-    weights = weights.copy()
+    weights, size, poor = weights.copy(), _WORKING_SIZE, 0
     while q > 0:
-        rows, working, rivals = _next_working_set(pool, weights)
+        rows, working, rivals = _next_working_set(pool, weights, size)
         member_weights, working.spent = weights[rows], spent
         rivals = Rivals(max(rivals.best, floor), rivals.earlier)
         rivals = rivals if beyond is None else rivals.joined(rows, beyond)
@@ -77,6 +79,11 @@ def greedy(
         q -= len(picks)
         if q:
             pool.observe(rows, working, picks)
+        # Where each pick lowers all scores alike, stale ones keep winning; so leave fewer stale.
+        poor = (poor + 1) * (len(picks) < _FEW_PICKS)
+        if poor >= _FEW_PICKS:
+            width = working.features.shape[-1] + working.factor.shape[-1]
+            size = max(size, min(4 * size, _WORKING_ENTRIES // width))
 
 
 def collect(blocks: Iterator[Rows], report: Callable[[int], object] | None = None) -> Rows:
@@ -89,15 +96,15 @@ def collect(blocks: Iterator[Rows], report: Callable[[int], object] | None = Non
     return np.concatenate(picks)
 
 
-def _next_working_set(pool: Pool, weights: Floats) -> tuple[Rows, WorkingSet, Rivals]:
+def _next_working_set(pool: Pool, weights: Floats, size: int) -> tuple[Rows, WorkingSet, Rivals]:
     """Return a working set that is sure to hold the next pick."""
     scores = scores_of(weights, pool.variance)
-    refresh_leaders(pool, weights, scores, _WORKING_SIZE)
-    rows, working, rivals = _open(pool, weights, scores)
+    refresh_leaders(pool, weights, scores, size)
+    rows, working, rivals = _open(pool, weights, scores, size)
     if rivals.winner(scores[rows]) is None:
         # More near-ties than the working set holds: only exact scores can order them.
         settle_near(pool, weights, scores, float(scores[rows].max()))
-        return _open(pool, weights, scores)
+        return _open(pool, weights, scores, size)
     return rows, working, rivals
 
 
@@ -108,8 +115,10 @@ def settle_near(pool: Pool, weights: Floats, scores: Floats, top: float) -> None
     scores[doubtful] = scores_of(weights[doubtful], pool.variance[doubtful])
 
 
-def _open(pool: Pool, weights: Floats, scores: Floats) -> tuple[Rows, WorkingSet, Rivals]:
-    rows = shortlist(scores, _WORKING_SIZE)
+def _open(
+    pool: Pool, weights: Floats, scores: Floats, size: int
+) -> tuple[Rows, WorkingSet, Rivals]:
+    rows = shortlist(scores, size)
     working = pool.open(rows)
     # Rounding must not reorder scores that have already been compared.
     bound = pool.variance[rows]

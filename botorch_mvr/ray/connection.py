@@ -34,7 +34,7 @@ def connect(address: str | None) -> None:
     Without an address, that in ``RAY_ADDRESS`` is joined, as a cluster sets it for its jobs.
     """
     if ray.is_initialized():
-        if address not in (None, "auto", ray.get_runtime_context().gcs_address):
+        if address not in (None, "auto", "local", ray.get_runtime_context().gcs_address):
             raise ValueError(f"Ray is running already, so it cannot join {address}.")
         return
     address = address or os.environ.get(ray_constants.RAY_ADDRESS_ENVIRONMENT_VARIABLE) or "local"

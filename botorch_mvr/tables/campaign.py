@@ -27,7 +27,7 @@ from .encoding import Encoding
 from .frames import beside
 from .importance import importance
 from .journal import Journal
-from .listing import InTable, OnDisk
+from .listing import InTable, OnDisk, Reopening
 from .outcomes import Noise, results_in
 from .plates import Plate
 from .telling import TellSummary
@@ -568,7 +568,7 @@ class Campaign:
         path: str | PathLike[str],
         *,
         kernel: Kernel | None = None,
-        pool: Pool | None = None,
+        pool: Reopening = None,
         model: Callable[..., Model] | None = None,
     ) -> Campaign:
         """Read a saved campaign.
@@ -576,7 +576,7 @@ class Campaign:
         Args:
             path: The campaign's file.
             kernel: A custom kernel, as it was first given.
-            pool: Its pool on disk, if that has moved or is to be a `RayPool`.
+            pool: Its pool on disk, if that has moved; or `RayPool`, to spread it over workers.
             model: The function that fits its model, if it was given one.
         """
         with store.opened(path, "read") as file:
@@ -589,7 +589,7 @@ class Campaign:
         path: str | PathLike[str],
         *,
         kernel: Kernel | None = None,
-        pool: Pool | None = None,
+        pool: Reopening = None,
         model: Callable[..., Model] | None = None,
     ) -> Iterator[Campaign]:
         """Load a campaign, and save it after the block. Other writers wait until then."""
@@ -608,7 +608,7 @@ class Campaign:
 
     @classmethod
     def _restored(
-        cls, file: store.File, kernel: Kernel | None, pool: Pool | None, model: Any
+        cls, file: store.File, kernel: Kernel | None, pool: Reopening, model: Any
     ) -> Campaign:
         saved = file.read()
         try:
@@ -618,7 +618,7 @@ class Campaign:
 
     @classmethod
     def _of(
-        cls, saved: store.Saved, kernel: Kernel | None, pool: Pool | None, model: Any, folder: Path
+        cls, saved: store.Saved, kernel: Kernel | None, pool: Reopening, model: Any, folder: Path
     ) -> Campaign:
         campaign, settings = cls.__new__(cls), dict(saved.settings)
         names, campaign.encoding = settings.pop("target"), saved.encoding
@@ -626,7 +626,9 @@ class Campaign:
         if reference := settings.pop("pool", None):
             campaign._listing = OnDisk.reopened(reference, pool, folder)
         elif pool is not None:
-            raise ValueError("it holds its own candidates, so no pool can be passed")
+            raise ValueError(
+                "it holds its own candidates, and has no pool on disk to pass or spread"
+            )
         arguments = state.arguments(settings, len(saved.encoding.columns), kernel, model)
         outcomes = Aims.of(arguments.get("target", "y"), settings["minimize"]).outcomes
         pairs = zip(outcomes, names if isinstance(names, list) else [names], strict=True)

@@ -84,7 +84,8 @@ def _other_number(
     """Tell which numbers differ by more than rounding, or are another value of their factor."""
     seen = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
     wanted = asked.to_numpy(float)
-    changed = ~np.isclose(seen, wanted, _SAME, 0) & (_texts(cells) != "").to_numpy(bool)
+    if (changed := ~np.isclose(seen, wanted, _SAME, 0)).any():
+        changed &= (_texts(cells) != "").to_numpy(bool)
     near = np.flatnonzero(changed & (np.abs(seen - wanted) <= _ROUNDED * np.abs(wanted)))
     if len(near):
         last = [Decimal(str(x)).normalize().as_tuple().exponent for x in seen[near]]

@@ -1,8 +1,8 @@
 """The rows that a campaign's candidate numbers stand for: in a table, or in files."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,9 @@ from ..numerics.picks import Floats, Rows
 from ..pools import DiskPool, Pool, as_source
 from ..pools.disk import on_disk
 from ..pools.sources import Source
+
+Reopening: TypeAlias = "Pool | Callable[[DiskPool], Source] | None"
+"""A saved campaign's pool; or a function, such as `RayPool`, to pass its files through."""
 
 
 class InTable:
@@ -78,10 +81,12 @@ class OnDisk:
         return cls(DiskPool(files, labels=list(map(str, labels)), without=measured))  # type: ignore[arg-type]
 
     @classmethod
-    def reopened(cls, reference: dict[str, Any], given: "Pool | None", folder: Path) -> "OnDisk":
+    def reopened(cls, reference: dict[str, Any], given: Reopening, folder: Path) -> "OnDisk":
         """Open a saved campaign's pool: as given, where it was, or else in ``folder``."""
         if isinstance(given, Source):
             listing = cls(given)
+        elif callable(given):
+            listing = cls(given(cls.reopened(reference, None, folder).pool))
         else:
             places = _places(reference, folder) if given is None else [DiskPool.files(given)]
             same = (p for p in places if DiskPool.fingerprint(p) == reference["fingerprint"])

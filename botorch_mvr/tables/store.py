@@ -173,6 +173,15 @@ def _patiently(database: sqlite3.Connection, statement: str, path: Path) -> None
             logging.getLogger(__name__).warning(message, path)
 
 
+@dataclass(frozen=True)
+class _Kept:
+    """A table that was read in this transaction, as `packed` describes it, and its digest."""
+
+    table: pd.DataFrame
+    columns: dict[str, Any]
+    digest: Any
+
+
 class File:
     """An open campaign file. A database without tables is what a killed first save leaves."""
 
@@ -186,15 +195,18 @@ class File:
         if not self.empty and owner != APPLICATION_ID:
             raise ValueError(f"{path} is not a campaign file.")
         self._version = version
+        self._kept: _Kept | None = None
         if version > FORMAT:
             raise ValueError(
                 f"{path} has format version {version}, from a newer botorch_mvr; this one reads "
                 f"up to version {FORMAT}. Upgrade the package."
             )
 
-    def _contents(self) -> tuple[dict[str, Any], list[Any], list[Any], list[Any]]:
+    def _contents(
+        self, without: str = ""
+    ) -> tuple[dict[str, Any], list[Any], list[Any], list[Any]]:
         """Return the parts, a row for each result, any outcome or censoring, and any wells."""
-        parts = dict(self._run("SELECT name, content FROM parts"))
+        parts = dict(self._run("SELECT name, content FROM parts WHERE name NOT GLOB ?", (without,)))
         for whole in _LARGE:
             if more := sorted(name for name in parts if str(name).startswith(f"{whole} ")):
                 parts[whole] = b"".join(map(parts.pop, [whole, *more]))
@@ -208,7 +220,7 @@ class File:
         unusual = [(place, *row[-2:]) for place, row in enumerate(rows) if any(row[-2:])]
         return parts, [row[:-2] for row in rows], unusual, self._run(_PLACES).fetchall()
 
-    def _checked(self) -> tuple[dict[str, Any], dict[str, Any]]:
+    def _checked(self) -> tuple[dict[str, Any], dict[str, Any], Any]:
         if self.empty:
             raise ValueError(f"{self.path} is empty, so it is not a campaign file.")
         parts, runs, unusual, places = self._contents()
@@ -217,7 +229,8 @@ class File:
                 f"{self.path} has more tables, which "
                 "this botorch_mvr cannot use. Upgrade the package."
             )
-        if parts.get("checksum") != _checksum(parts, runs, unusual, places):
+        digest = _digest(hashlib.sha256(), parts.get("candidates"))
+        if parts.get("checksum") != _checksum(digest, parts, runs, unusual, places):
             raise ValueError(
                 f"{self.path} is damaged, or was edited: its checksum is wrong. Use a backup."
             )
@@ -231,11 +244,15 @@ class File:
             [placed.get(run[0], (0, 0))[i] for run in runs] for i in (0, 1)
         )
         lists["cancelled"] = [state == _CANCELLED for state in lists["skipped"]]
-        return parts, lists | {"censoring": [codes.get(place, 0) for place in range(len(runs))]}
+        return (
+            parts,
+            lists | {"censoring": [codes.get(place, 0) for place in range(len(runs))]},
+            digest,
+        )
 
     def read(self) -> Saved:
         """Return the campaign."""
-        parts, lists = self._checked()
+        parts, lists, digest = self._checked()
         columns, settings, progress = (json.loads(parts[name]) for name in _PARTS[1:])
         if self._version == 1:
             lists = from_format_1(lists, progress, settings["minimize"])
@@ -246,6 +263,9 @@ class File:
         }
         ledger = RunTable.from_lists(progress | lists, count)
         table = unpacked(parts["candidates"], columns)
+        self._kept = _Kept(
+            table, {k: columns[k] for k in ("names", "mixed", "categorical")}, digest
+        )
         complete = columns.get("complete", ())
         levels = {
             name: levels_in(table[name]) * (name not in complete) + list(map(hashable, more))
@@ -257,7 +277,12 @@ class File:
 
     def write(self, saved: Saved, replace: Replace) -> None:
         """Store a campaign, if it may replace the one that is there."""
-        candidates, columns = packed(saved.table)
+        large = {"knowledge": saved.knowledge.as_bytes()}
+        if (kept := self._kept) and kept.table is saved.table:  # It stays in the file as it is.
+            columns, digest = dict(kept.columns), kept.digest
+        else:
+            large["candidates"], columns = packed(saved.table)
+            digest = hashlib.sha256(large["candidates"])
         encoding, ledger = saved.encoding, saved.ledger
         progress = saved.progress | {"corrections": ledger.corrections, "moves": ledger.moves}
         listed = {name: levels_in(saved.table[name]) for name in encoding.levels}
@@ -272,11 +297,7 @@ class File:
             "whole": encoding.whole,
         }
         parts = dict(
-            zip(
-                _PARTS,
-                [candidates, *map(as_json, (columns, saved.settings, progress))],
-                strict=True,
-            )
+            zip(_PARTS[1:], map(as_json, (columns, saved.settings, progress)), strict=True)
         )
         if not self.empty and replace == "nothing":
             raise FileExistsError(f"{self.path} already holds a campaign; choose another name.")
@@ -291,7 +312,7 @@ class File:
             "ON CONFLICT (name) DO UPDATE SET content = ?2 WHERE content != ?2"
         )
         pieces: dict[str, Any] = {}
-        for whole, data in zip(_LARGE, (candidates, saved.knowledge.as_bytes()), strict=True):
+        for whole, data in large.items():
             own = {
                 whole + f" {piece:04}" * bool(piece): memoryview(data)[at : at + _BLOB]
                 for piece, at in enumerate(range(0, len(data), _BLOB))
@@ -300,7 +321,8 @@ class File:
             self._run("DELETE FROM parts WHERE name GLOB ? AND name > ?", (f"{whole}*", last))
             pieces |= own
         self._run_many(put, (parts | pieces).items())
-        self._run(put, ("checksum", _checksum(*self._contents())))
+        self._run(put, ("checksum", _checksum(digest, *self._contents("candidates*"))))
+        self._kept = None
 
     def _write_runs(self, runs: RunTable) -> None:
         ids, outcomes = np.indices((len(runs.rows), runs.outcomes)).reshape(2, -1).tolist()
@@ -348,8 +370,13 @@ def _same_cells(one: pd.DataFrame, other: pd.DataFrame) -> bool:
     )
 
 
-def _checksum(parts: dict[str, Any], *tables: list[Any]) -> str:
-    digest = hashlib.sha256()
-    for content in (*map(parts.get, _PARTS), parts.get("knowledge", b""), *chain(*tables)):
+def _digest(digest: Any, *contents: Any) -> Any:
+    for content in contents:
         digest.update(content if isinstance(content, bytes) else ascii(content).encode())
-    return digest.hexdigest()
+    return digest
+
+
+def _checksum(of_candidates: Any, parts: dict[str, Any], *tables: list[Any]) -> str:
+    """Return the SHA-256 of all contents, going on from that of the first part."""
+    rest = *map(parts.get, _PARTS[1:]), parts.get("knowledge", b""), *chain(*tables)
+    return str(_digest(of_candidates.copy(), *rest).hexdigest())

@@ -2,8 +2,10 @@ import gzip
 
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from botorch_mvr.files import cells
+from botorch_mvr.files import cells, delimited
 from botorch_mvr.files.results import read_measured
 
 CLEAN = "ligand,µL,yield\nNone,0.5,10.25\nPhé,1.5,20\nNA,2,30.5\n"
@@ -98,3 +100,13 @@ def test_a_file_past_a_limit_is_refused(tmp_path, monkeypatch, limit, name):
     )
     with pytest.raises(ValueError, match=f"{name} is too large"):
         read_measured(tmp_path / name, "yield")
+
+
+@given(st.text("ab1 ,\n\r", min_size=1, max_size=24))
+@settings(max_examples=300)
+def test_both_ways_of_splitting_text_agree(text):
+    if (quick := delimited.plain_table(text, ",", 99)) is not None:
+        slow = enumerate(delimited.rows_of("t.csv", text, ","), 1)
+        rows = ({n: [c.strip() for c in row] for n, row in r} for r in (quick.iterrows(), slow))
+        ours, theirs = ({n: row for n, row in each.items() if any(row)} for each in rows)
+        assert ours == theirs

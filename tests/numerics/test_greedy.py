@@ -6,6 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from botorch_mvr import select_batch
 from botorch_mvr.models.kernels import as_kernel
 from botorch_mvr.numerics import fixed_rank_pool, greedy, linalg, working_set
 from botorch_mvr.numerics.candidates import Candidates
@@ -156,3 +157,9 @@ def test_fixed_rank_is_exact_for_its_own_model(small_tiers, monkeypatch):
     for pick in picks:
         assert C[pick, pick] >= C.diagonal().max() * (1 - 1e-6)
         C = oracle.observe(C, pick, 0.1)
+
+
+def test_a_working_set_that_grows_on_a_flat_pool_changes_no_pick(small_tiers):
+    X, kernel = zoo.rand(600, 300), zoo.matern(300.0)
+    picks = select_batch(zoo.prior_model(kernel, 300, 1.0), X, 30, unique=True)
+    assert picks.tolist() == oracle.greedy(oracle.dense(kernel, X), 1.0, 30, None, True)

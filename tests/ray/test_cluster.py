@@ -11,11 +11,19 @@ import ray
 
 from benchmarks.cluster import loopback_cluster
 from botorch_mvr import SBPE, Assumptions, Campaign, Outcome, select_batch
+from botorch_mvr.numerics import shards
 from botorch_mvr.ray import RayExecutor, RayPool
 from tests import zoo
+from tests.cli import ok
 
 X = zoo.rand(20_000, 3).float().numpy()
 MODEL = zoo.SingleTaskGP(*zoo.data(), covar_module=zoo.matern(0.2))
+
+
+@pytest.fixture(autouse=True)
+def _short_offers(monkeypatch):
+    """Offer as small a share of this pool as of a large one."""
+    monkeypatch.setattr(shards, "_LEAST_IN_ALL", 0)
 
 
 def bowl(points):
@@ -68,6 +76,26 @@ def test_a_campaign_file_opens_with_workers_or_without(pool, tmp_path):
     campaign.save(tmp_path / "c.db")
     plates = [Campaign.load(tmp_path / "c.db", pool=p).ask() for p in (None, pool)]
     pd.testing.assert_frame_equal(*plates)
+
+
+def test_the_commands_give_the_same_plate_and_status_with_workers(pool, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("pool.npy", zoo.rand(40_000, 3).numpy())  # Enough to be screened roughly.
+    campaign = Campaign("pool.npy", "y", budget=48, rounds=2)
+    plate = campaign.ask()
+    campaign.tell(plate.assign(y=plate["x0"] * plate["x1"]))
+    for name in "ab":
+        campaign.save(name)
+    before = set(ray._private.state.actors())
+    for command in ("ask", "status"):
+        assert ok(command, "a", "--ray", "auto").stdout == ok(command, "b").stdout
+    assert len(set(ray._private.state.actors()) - before) == 4
+
+
+def test_a_campaign_that_holds_its_table_has_nothing_to_spread(tmp_path):
+    Campaign(pd.DataFrame({"x": range(9)}), "y", budget=4).save(tmp_path / "c.db")
+    with pytest.raises(ValueError, match="no pool on disk"):
+        Campaign.load(tmp_path / "c.db", pool=RayPool)
 
 
 def test_a_worker_killed_in_mid_round_changes_no_pick(pool, monkeypatch):

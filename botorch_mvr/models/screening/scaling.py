@@ -67,7 +67,8 @@ class Scaling(InputTransform):
 
     def transform(self, X: Tensor, identity: Tensor | None = None) -> Tensor:
         """Return the coordinates. Without ``identity`` codes, equal points are one candidate."""
-        numbers = (self._straight(X[..., self.numeric]) - self.low) / self.range
+        x = X if self.numeric == list(range(X.shape[-1])) else X[..., self.numeric]
+        numbers = (self._straight(x) - self.low) / self.range
         codes = X[..., self.categorical].detach()
         if not (exact := codes == codes.float()).all():
             codes = codes.where(exact, code_of(mixed(bits_of(codes)) >> 34 & 2**30 - 1))
