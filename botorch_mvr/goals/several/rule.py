@@ -15,6 +15,7 @@ from ...models.surrogate import Surrogate
 from ...numerics.covariance import Covariance
 from ...numerics.picks import Floats, Rows
 from ...numerics.streamed import Matrix
+from ..optimum import BETA
 from .criteria import Criteria, directions, reach
 from .improvement import greatest_gains
 from .joint import JointPosterior, Points
@@ -28,6 +29,7 @@ _SEEKING = 0.25  # The weight of the goals while nothing is known to pass.
 _CAREFUL_MARGIN = 1.0
 _STIFF = 4.0  # The weight of that margin.
 _DRAWN = 512
+_ENDS = 32  # Rows for each goal by itself.
 _CLOSEST = 0.05
 _BARRED = 1e9
 
@@ -150,6 +152,10 @@ class Rule:
         # Neighbouring directions share about two thirds of their rows.
         return posterior.least(scores, -(-size * min(3, len(towards)) // len(towards)))
 
+    def alone(self, points: Points) -> Floats:
+        """Return ``n x m`` scores for being the best in each goal by itself."""
+        return -self.criteria.optimistic(points.mean, points.sd, self.beta)
+
     def hopeful(self, posterior: JointPosterior, count: int, rng: np.random.Generator) -> Rows:
         """Return rows near which a search of a region should go on."""
         best = self.shortlist(posterior, count // 4, np.empty(0, np.intp))
@@ -186,13 +192,17 @@ def select(
     goals, bold = max(len(rule.criteria.goals), 1), q - round(rule.careful * q)
     if rule.criteria.goals:
         rows = rule.shortlist(posterior, min(_DRAWN + 4 * q, 2 * _DRAWN), barred)
+        if goals > 1:
+            rows = np.union1d(rows, np.setdiff1d(posterior.least(rule.alone, _ENDS), barred))
         held = np.append(rule.rivals, started)
         rows = np.setdiff1d(rows, held)
         points = posterior.at(np.append(rows, held))
         weights = _padded(allowed, rows) * points.chance[: len(rows)] ** 4
         at = features[points.rows]
         picks = rows[
-            greatest_gains(rule.criteria, covariances, points, at, weights, bold, rule.turn)
+            greatest_gains(
+                rule.criteria, covariances, points, at, weights, bold, rule.turn, rule.beta < BETA
+            )
         ]
         started = np.append(started, picks)
         report(len(picks))
