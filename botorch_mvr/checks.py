@@ -28,7 +28,8 @@ def columns(name: str, given: Any, d: int) -> list[int]:
     return sorted({int(column) % d for column in given})
 
 
-def _array(values: Any) -> NDArray[Any]:
+def as_array(values: Any) -> NDArray[Any]:
+    """Return anything like an array, such as a tensor on any device, as one."""
     return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
 
 
@@ -37,14 +38,14 @@ def finite(name: str, values: "Tensor | NDArray[Any]", first: int = 0) -> None:
     if 0 not in values.shape and not all(
         math.isfinite(v.item()) for v in (values.min(), values.max())
     ):
-        at = np.argwhere(~np.isfinite(_array(values)))[0].tolist()
+        at = np.argwhere(~np.isfinite(as_array(values)))[0].tolist()
         value, place = values[tuple(at)].item(), [first + row for row in at[:1]] + at[1:]
         raise ValueError(f"{name}{place} is {value}; NaN and infinite values are not allowed.")
 
 
 def column(name: str, values: Any) -> NDArray[np.float64]:
     """Return numbers shaped (n,) or (n, 1) as a flat array."""
-    array = np.atleast_1d(_array(values).astype(np.float64))
+    array = np.atleast_1d(as_array(values).astype(np.float64))
     if array.shape[1:] not in ((), (1,)):
         raise ValueError(f"{name} must have shape (n,) or (n, 1), but has shape {array.shape}.")
     return array.reshape(-1)
@@ -52,7 +53,7 @@ def column(name: str, values: Any) -> NDArray[np.float64]:
 
 def positions(name: str, values: Any) -> NDArray[np.float64]:
     """Return a column of row numbers or ids. A mask would pass for rows 0 and 1."""
-    if _array(values).dtype == bool:
+    if as_array(values).dtype == bool:
         raise TypeError(f"{name} must be numbers, not a mask; numpy.flatnonzero gives them.")
     return column(name, values)
 
@@ -78,7 +79,7 @@ def matrix(
     name: str, X: Any, columns: int | None = None, *, may_be_empty: bool = False
 ) -> NDArray[Any]:
     """Return a finite array with a row for each point; a numeric one keeps its type."""
-    array = _array(X)
+    array = as_array(X)
     array = array if array.dtype.kind in "fiub" else array.astype(np.float64)
     shape(name, array, columns, may_be_empty)
     finite(name, array)

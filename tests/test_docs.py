@@ -4,10 +4,12 @@ import sys
 from pathlib import Path
 
 import nbformat
+import pandas as pd
 import pytest
 from nbclient import NotebookClient
 
 import botorch_mvr
+from tests.cli import ok
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -23,6 +25,21 @@ def test_each_example_runs_and_prints_no_nan(name, capsys, monkeypatch, tmp_path
     monkeypatch.chdir(tmp_path)
     exec(EXAMPLES[name], {})
     assert "nan" not in capsys.readouterr().out.lower()
+
+
+def test_the_first_campaign_goes_as_its_page_says(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs" / "first_campaign.md").read_text("utf-8")
+    Path("factors.csv").write_text(re.findall(r"```csv\n(.*?)```", page, re.S)[0])
+    for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.S)).splitlines():
+        _, command, *arguments = line.split()
+        if command == "tell":
+            plate = pd.read_excel(arguments[1])
+            plate["yield"] = plate["temperature"] * (0.5 + 0.4 * (plate["ligand"] == "SPhos"))
+            plate.to_excel(arguments[1], index=False)
+        ok(command, *arguments)
+    assert "ligand = SPhos" in Path("report.html").read_text("utf-8")
+    assert pd.read_excel("runs.xlsx")["yield"].count() == 48
 
 
 @pytest.mark.parametrize("file", sorted(ROOT.glob("tutorials/*.ipynb")), ids=lambda file: file.stem)

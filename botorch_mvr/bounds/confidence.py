@@ -11,6 +11,7 @@ from torch import Tensor
 
 from .. import checks
 from ..models import SparseGP
+from ..models.deferred import raw_inputs
 from ..models.kernels import Transformed, as_kernel
 from ..models.latent import input_columns, read_latent
 from ..numerics.estimator import Estimator, Points
@@ -116,8 +117,7 @@ def _estimator(model: SingleTaskGP, prior_mean: float) -> Estimator:
             "The theorems have one noise level for all runs, and variances estimated from the "
             "outcomes break them; give every row the same train_Yvar."
         )
-    transformed = model._has_transformed_inputs
-    raw = model._original_train_inputs if transformed else model.train_inputs[0]
+    raw = raw_inputs(model)
     distinct = np.unique(raw.cpu().numpy(), axis=0, return_inverse=True, return_counts=True)
     X, group, runs = (torch.from_numpy(part).to(raw.device) for part in distinct)
     y = group.flatten().bincount(model.train_targets.double()) / runs - prior_mean

@@ -15,8 +15,9 @@ from ..models.surrogate import Surrogate
 from ..numerics.picks import Floats, Rows, leader
 from ..numerics.streamed import Matrix
 from ..pools.sources import Source
+from ..runs.forecasts import Estimates
 from .calibration import LEVEL, SINGLE, Calibration
-from .evidence import Estimates, Evidence
+from .evidence import Evidence
 from .outlook import Prospect, improvements
 from .posterior import PoolPosterior
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from ..numerics.picks import Floats, Rows
 from ..runs.findings import Doubt, Findings
+from ..runs.forecasts import Estimates
 from ..runs.plausibility import FEWEST, pile, scattered
 from ..runs.readings import Readings
 from ..runs.table import RunTable
 from .calibration import SINGLE
 
-Estimates = tuple[Floats, Floats, Floats]
 """The estimate, lower end and upper end for each point."""
 
 _LIKELY, _POSSIBLE = 0.5, 0.1

@@ -15,6 +15,7 @@ from ..numerics.picks import Floats, Rows
 from ..numerics.shards import Slice
 from ..numerics.streamed import Matrix, some_of
 from ..pools.sharded import Here, Sharded
+from ..pools.sources import shared_out
 from ..runs.plausibility import Mask
 from . import optimum
 from .optimum import Level
@@ -133,12 +134,8 @@ class PoolPosterior:
         return self._at(rows, lambda chunk, own: chunk.chance[own])
 
     def _at(self, rows: Rows, read: Callable[[PosteriorChunk, Rows], Any]) -> Any:
-        places = [np.flatnonzero((rows >= s.start) & (rows < s.stop)) for s in self.spans]
-        own = [rows[place] - span.start for place, span in zip(places, self.spans, strict=True)]
-        found = np.concatenate(self.chunks.each(read, own), -1)
-        result = np.empty_like(found)
-        result[..., np.concatenate(places)] = found
-        return result
+        own, order = shared_out(rows, self.spans)
+        return np.concatenate(self.chunks.each(read, own), -1)[..., order]
 
     def slices(self, level: Level, allowed: Floats, with_variance: bool) -> Sharded[Slice]:
         """Return the slices to select from; ``allowed`` is a factor on the first rows' weights."""

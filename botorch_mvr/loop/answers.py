@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from ..numerics.picks import Floats, Rows
+from ..runs.forecasts import Estimates
 from ..space.index import CandidateIndex
-from .modes import Estimates, Verdict
+from .modes import Verdict
 from .results import Best, Prediction
 from .setup import Setup
 

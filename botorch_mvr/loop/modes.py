@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from ..numerics.picks import Floats, Rows
 from ..pools.sources import Source
 from ..runs.findings import Findings
+from ..runs.forecasts import Estimates
 from ..runs.table import RunTable
 from .results import Basis
 
 if TYPE_CHECKING:
     from ..goals.outlook import Prospect
 
-Estimates = tuple[Floats, Floats, Floats]
 """The estimate, lower end and upper end for each point."""
 
 

@@ -11,6 +11,14 @@ from torch import Tensor
 from ..numerics.fantasies import concatenate
 
 
+def raw_inputs(model: Any) -> Tensor:
+    """Return an exact GP's training inputs before its input transform."""
+    X: Tensor = (
+        model._original_train_inputs if model._has_transformed_inputs else model.train_inputs[0]
+    )
+    return X
+
+
 class Deferred:
     """A training-data attribute of an ``ExactGP`` that first takes in the appended rows."""
 

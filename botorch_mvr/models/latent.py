@@ -27,6 +27,7 @@ from torch import Tensor
 
 from ..numerics.covariance import Covariance
 from ..numerics.linalg import cholesky, plus_diagonal
+from .deferred import raw_inputs
 from .gaussian import PosteriorKernel
 from .kernels import Transformed, as_kernel
 from .screening.warp import YeoJohnson
@@ -196,5 +197,4 @@ def input_columns(model: Model) -> int | None:
         return None if Z is None else int(Z.shape[-1])
     if not isinstance(model, ExactGP) or hasattr(model, "_task_feature"):
         return None  # A multi-task model takes points with or without the task column.
-    transformed = model._has_transformed_inputs
-    return int((model._original_train_inputs if transformed else model.train_inputs[0]).shape[-1])
+    return int(raw_inputs(model).shape[-1])

@@ -29,7 +29,7 @@ from ..numerics.fantasies import Fantasies
 from ..numerics.sparse import Observations, SparsePosterior
 from . import automatic, inducing
 from .composite import EXACT_ROWS, Blocks, log_likelihood
-from .deferred import Deferred, append_rows, stored_tensors
+from .deferred import Deferred, append_rows, raw_inputs, stored_tensors
 from .distributions import predictive, scored_by
 from .inducing import AUTOMATIC, GIVEN
 from .kernels import as_kernel
@@ -311,10 +311,7 @@ class SparseGP(WithInducingPoints):
     @property
     def raw_inputs(self) -> Tensor:
         """The training inputs before the input transform."""
-        X: Tensor = (
-            self._original_train_inputs if self._has_transformed_inputs else self.train_inputs[0]
-        )
-        return X
+        return raw_inputs(self)
 
     def as_trained(self, X: Tensor) -> Tensor:
         """Transform points as training inputs are, without learning anything from them."""

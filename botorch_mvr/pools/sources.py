@@ -29,6 +29,13 @@ def spans(rows: int, workers: int = 1) -> list[slice]:
     return [slice(*ends) for ends in pairwise(rows * i // count for i in range(count + 1))]
 
 
+def shared_out(rows: Rows, slices: list[slice]) -> tuple[list[Rows], Rows]:
+    """Return the places of some rows within each slice, and what puts those back in order."""
+    places = [np.flatnonzero((rows >= s.start) & (rows < s.stop)) for s in slices]
+    own = [rows[place] - s.start for place, s in zip(places, slices, strict=True)]
+    return own, np.argsort(np.concatenate(places), kind="stable")
+
+
 class Source(ABC):
     """Rows of numbers. Indexing with a slice or with row numbers gives a copy, in the stored type.
 

@@ -14,6 +14,9 @@ _STEPS = np.array([0.5, 1, 1.5, 2, 3, 4, 6, 8, 16, 32])
 SCORES = np.concatenate([-_STEPS[::-1], [0], _STEPS])
 WIDTH = len(SCORES) + 1
 
+Estimates = tuple[Floats, Floats, Floats]
+"""Means, and the lower and upper ends of their intervals."""
+
 
 def from_gaussians(
     mean: Floats, variance: Floats, noise: Floats, to_outcomes: Callable[[Floats], Floats]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..checks import column
+from ..checks import as_array, column
 from ..numerics.picks import Floats, Rows
 from .censoring import Codes, parsed
 
@@ -53,7 +53,7 @@ class Results:
 
 def _cells(Y: Any) -> Floats:
     """Return the values, the censoring codes and the marks of failure, stacked."""
-    cells = Y.detach().cpu().double().numpy() if hasattr(Y, "detach") else Y
+    cells = as_array(Y.double()) if hasattr(Y, "detach") else Y
     try:
         values = np.asarray(cells, float)
         return np.stack([values, np.zeros_like(values), np.zeros_like(values)])

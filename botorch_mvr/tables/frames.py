@@ -9,6 +9,7 @@ from ..loop import Prediction
 from ..runs.outcome import Aims
 from ..runs.results import FAILED
 from ..runs.table import RunTable
+from .outcomes import limits_column
 
 
 def beside(table: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
@@ -37,8 +38,7 @@ def statuses(runs: RunTable, names: list[Any]) -> pd.DataFrame:
     ids, texts = np.arange(len(runs.rows)), {}
     for place, name in enumerate(names):
         if (one := runs.outcome(place)).censoring.any():
-            title = "censored" if len(names) == 1 else f"{name}_censored"
-            texts[title] = np.where(one.censoring, one.readings, "")
+            texts[limits_column(name, len(names))] = np.where(one.censoring, one.readings, "")
     missed = runs.skipped | ~np.isin(ids, runs.outstanding)
     kinds = [np.isin(ids, runs.measured), np.isin(ids, runs.back), runs.cancelled, missed]
     status = np.select(kinds, ["measured", FAILED, "cancelled", "skipped"], "pending")

@@ -16,7 +16,7 @@ from ..progress import progress
 from ..space.descriptors import SAMPLE, Components, evenly, ranks, standardised
 
 MOST_MOLECULES = 4 * 10**6
-INSTALL = "Molecules are described by RDKit; install it with: pip install 'botorch_mvr[chem]'."
+INSTALL = "Molecules are described by RDKit; install it with: pip install rdkit"
 
 _BITS = 1024
 _PROPERTIES = (

@@ -1,6 +1,7 @@
 """Read the results out of a plate."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -68,12 +69,32 @@ def results_in(
     plate: pd.DataFrame, names: Sequence[Hashable], sd: Noise, places: Any
 ) -> tuple[NDArray[np.bool_], NDArray[np.object_], Floats]:
     """Return which rows say something, and their ``n x t`` readings and noise variances."""
-    columns = [one_column(plate, name) for name in names]
+    columns = [_with_limits(plate, name, len(names)) for name in names]
     filled, cells = map(np.column_stack, zip(*(outcomes(c, places) for c in columns), strict=True))
     cells[filled & pd.isna(cells)] = FAILED
     noise = np.column_stack([_variances(plate, each, places) for each in noise_columns(sd, names)])
     rows = np.asarray(filled.any(1))
     return rows, cells[rows], noise[rows]
+
+
+def limits_column(name: Hashable, outcomes: int) -> str:
+    """Return the history's column for the text of an outcome's censored readings."""
+    return "censored" if outcomes == 1 else f"{name}_censored"
+
+
+def _with_limits(plate: pd.DataFrame, name: Hashable, outcomes: int) -> pd.Series:
+    """Return an outcome's cells; those of a history that are unchanged get their signs back."""
+    cells = one_column(plate, name)
+    if list(plate.columns).count(title := limits_column(name, outcomes)) != 1:
+        return cells
+
+    def restored(cell: Any, text: Any) -> Any:
+        with suppress(TypeError, ValueError):
+            value, code = parsed(text)
+            return text if code and parsed(cell) == (value, 0) else cell
+        return cell
+
+    return pd.Series(list(map(restored, cells, plate[title])), cells.index, object, name)
 
 
 def news(old: RunTable, new: RunTable) -> list[Mask]:

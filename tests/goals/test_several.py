@@ -63,10 +63,11 @@ def test_each_pick_gains_most_on_its_draws():
     covariances = {j: model.surrogate.covariance for j, model in verdict.models.items()}
     at = covariances, verdict.posterior.at(rows), verdict.models[0].features[rows]
     with torch.no_grad():
-        picks = improvement.greatest_gains(verdict.criteria, *at, np.ones(50), 6, 0)
+        picks = improvement.greatest_gains(verdict.criteria, *at, np.ones(50), 6, 0, False)
         values = improvement.drawn(covariances, at[1].mean, at[2], 256, np.random.default_rng(0))
     utilities = verdict.criteria.utilities("best_within", values, np.zeros(2))
     volumes, held = reach(utilities, directions(32, 2)).clip(0) ** 2, list(range(50, 60))
+    volumes = np.concatenate([volumes, 32 * improvement._ALONE * utilities.clip(0)], -1)
     assert len(picks) == 6
     for pick in picks:
         assert pick == np.maximum(volumes, volumes[:, held].max(1)[:, None]).sum((0, 2)).argmax()

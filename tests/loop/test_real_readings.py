@@ -255,3 +255,13 @@ def test_only_the_factors_that_matter_are_named():
 def test_a_bad_outcome_is_refused_by_name(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def test_a_history_keeps_its_limits_when_it_is_told_or_added():
+    lab, other = start(), start()
+    lab.tell(lab.ask().assign(y=["<0.5", ">99", "n.d.", *range(21)]))
+    other.add(lab.history)
+    assert other.loop.ledger.censoring.tolist() == [-1, 1, -2, *[0] * 21]
+    assert lab.tell(lab.history).known == 24
+    lab.tell(lab.history.replace({"y": {99.0: 97.0}}), correct=True)
+    assert lab.loop.ledger.censoring[:3].tolist() == [-1, 0, -2]

@@ -77,11 +77,9 @@ class Criteria:
 
     def probability(self, mean: Floats, sd: Floats) -> Floats:
         """Return the chance of meeting all limits, given calibrated standard deviations."""
-        result = np.ones(mean.shape[:-1])
+        result = np.array(~self.ruled_out(mean, sd), float)
         for j, (axis, (low, high)) in enumerate(zip(self.axes, self._passing.T, strict=True)):
-            if axis.known:
-                result *= (low - sd[..., j] <= mean[..., j]) & (mean[..., j] <= high + sd[..., j])
-            elif (low, high) != (-np.inf, np.inf):
+            if not axis.known and (low, high) != (-np.inf, np.inf):
                 below, above = (
                     special.stdtr(_DEGREES, inside / sd[..., j]) if abs(end) < np.inf else 1.0
                     for end, inside in ((high, high - mean[..., j]), (low, mean[..., j] - low))

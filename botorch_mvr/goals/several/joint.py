@@ -10,6 +10,7 @@ import numpy as np
 from ...numerics.picks import Floats, Rows
 from ...numerics.streamed import Matrix
 from ...pools.sharded import Sharded
+from ...pools.sources import shared_out
 from ...runs.plausibility import Mask
 from ..posterior import PoolPosterior, PosteriorChunk
 
@@ -100,11 +101,8 @@ class JointPosterior:
 
     def at(self, rows: Rows) -> Points:
         """Return the points at some rows."""
-        places = [np.flatnonzero((rows >= s.start) & (rows < s.stop)) for s in self.spans]
-        firsts = [span.start for span in self.spans]
-        own = [rows[place] - first for place, first in zip(places, firsts, strict=True)]
-        found = Points.joined(self.chunks.each(JointChunk.at, own, firsts))
-        return found[np.argsort(np.concatenate(places))]
+        (own, order), firsts = shared_out(rows, self.spans), [span.start for span in self.spans]
+        return Points.joined(self.chunks.each(JointChunk.at, own, firsts))[order]
 
     def over(self, step: Callable[[Points], Any]) -> list[Any]:
         """Return what a step gives for each block of open points."""

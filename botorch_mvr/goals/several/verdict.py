@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from ...numerics.picks import Floats, Rows, firsts, mask_of
 from ...pools.sources import Source
+from ...runs.forecasts import Estimates
 from ...runs.outcome import Aims
 from ..assessment import Assessment
 from ..calibration import LEVEL
-from ..evidence import Estimates, Evidence
+from ..evidence import Evidence
 from ..optimum import beta_for
 from ..outlook import Prospect
 from .axis import Axis

@@ -15,11 +15,12 @@ from ...numerics.picks import Floats, Rows, mask_of
 from ...numerics.streamed import Matrix, Streamed, matrix_of, moved_to
 from ...pools.sources import InMemory, Source
 from ...runs.findings import Findings, first_look
+from ...runs.forecasts import Estimates
 from ...runs.outcome import Outcome
 from ...runs.readings import Readings
 from ...runs.table import RunTable
 from ...space.index import CandidateIndex
-from ..modes import Estimates, Proposal, Request, Verdict
+from ..modes import Proposal, Request, Verdict
 from ..results import Basis
 from .contradictions import contradiction
 from .round import CertifiedRound, cost_of_missing, share_of_risk
