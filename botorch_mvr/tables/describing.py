@@ -190,9 +190,10 @@ def _by_level(name: Hashable, levels: list[Any], given: Any) -> pd.DataFrame:
         given = pd.DataFrame.from_dict(dict(given), orient="index")
     table, known = pd.DataFrame(given), set(map(folded, levels))
     table = table.loc[:, ~table.columns.duplicated()]
-    if name in table:
-        return table.set_index(name)
     best, most = None, len(known.intersection(map(folded, table.index)))
+    # A factor that is called smiles may have names for levels, and structures in that column.
+    if name in table and not (names_molecules(name) and most):
+        return table.set_index(name)
     for label, cells in table.select_dtypes(exclude="number").items():
         if (shared := len(known.intersection(map(folded, cells)))) > most:
             best, most = label, shared

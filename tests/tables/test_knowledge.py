@@ -213,3 +213,9 @@ def test_the_loop_on_tensors_takes_both_and_other_models_refuse_them():
         SBPE(X, cat_dims=[0], budget=8, descriptors={0: DFT[1:].to_numpy()})
     with pytest.raises(ValueError, match="not with covar_module"):
         Campaign(TABLE, "y", budget=8, covar_module=RBFKernel(), descriptors={"ligand": DFT})
+
+
+def test_a_column_of_structures_may_have_its_factors_name():
+    structures = pd.Series(["CCO", "CCN", "c1ccccc1"], list("abc"), name="smiles")
+    campaign = Campaign({"smiles": list("abc")}, "y", budget=2, descriptors={"smiles": structures})
+    assert campaign.described == {"smiles": "table"}

@@ -18,7 +18,10 @@ from .joint import JointPosterior, Points
 COMPARED = 64
 """The most members of the front that others are compared with."""
 
-_BREADTH = 1.35  # The widening for several goals, each of which gives the bound a chance to fail.
+_BREADTH = (
+    1.35  # The widening for several outcomes, each of which gives the bound a chance to fail.
+)
+_HIDDEN = 3.0  # The same for a lone peak.
 
 
 @dataclass(frozen=True)
@@ -38,8 +41,8 @@ class Bound:
     scales: Floats
 
     @property
-    def _breadth(self) -> float:
-        return _BREADTH if len(self.criteria.goals) > 1 else 1.0
+    def _several(self) -> bool:
+        return len(self.criteria.goals) > 1 or len(self.models) > 1
 
     @property
     def _units(self) -> Floats:
@@ -50,7 +53,7 @@ class Bound:
     def _excess(self) -> partial[Floats]:
         criteria, front = self.criteria, self.front[:: len(self.front.rows) // COMPARED + 1]
         floors = criteria.utilities("worst_within", front.mean, SHORTFALL * front.sd)
-        widths = self._breadth * np.array([axis.width for axis in criteria.axes])
+        widths = np.array([axis.width for axis in criteria.axes]) * _BREADTH**self._several
         return partial(_excess, criteria, widths, front.rows, floors, self._units)
 
     def contenders(self) -> Rows:
@@ -72,9 +75,8 @@ class Bound:
         shown = max(self.posterior.over(lambda points: excess(points).max(initial=-np.inf)))
         # A candidate that no run came near may be better than thought, or pass against the odds.
         best = criteria.utilities("expected", front.mean, 0 * front.sd).max(0)
-        hidden = best + self._breadth**2 * max(
-            m.calibration.lone_peak for m in self.models.values()
-        )
+        peak = max(model.calibration.lone_peak for model in self.models.values())
+        hidden = best + peak * _HIDDEN**self._several
         for place, j in enumerate(criteria.goals):
             if j in self.models:
                 doubted = criteria.axes[j].utility(self.models[j].evidence.unconfirmed()[1])
