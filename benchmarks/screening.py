@@ -58,7 +58,8 @@ def sizes(folder, powers):
         if size <= 10**7:
             table = file.with_suffix(".parquet")
             pd.DataFrame(np.load(file)).rename(columns=str).to_parquet(table)
-            cases += [(pick, "memory", file), (pick, "Parquet", table), (campaign, ".npy", file)]
+            cases += [(pick, "memory", file), (pick, "Parquet", table)]
+        cases += [(campaign, ".npy", file)]
         for work, form, path in cases:
             seconds, memory, picks = in_fresh_process(measured, work, path, form == "memory")
             if form == ".npy":

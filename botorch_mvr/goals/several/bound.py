@@ -76,7 +76,8 @@ class Bound:
         # A candidate that no run came near may be better than thought, or pass against the odds.
         best = criteria.utilities("expected", front.mean, 0 * front.sd).max(0)
         peak = max(model.calibration.lone_peak for model in self.models.values())
-        hidden = best + peak * _HIDDEN**self._several
+        # Runs that are shared among goals leave peaks in each unseen, even where all looks smooth.
+        hidden = best + _HIDDEN**self._several * max(peak, peak**0.5 * (len(criteria.goals) > 1))
         for place, j in enumerate(criteria.goals):
             if j in self.models:
                 doubted = criteria.axes[j].utility(self.models[j].evidence.unconfirmed()[1])
