@@ -112,6 +112,7 @@ class KernelSurrogate:
         """Map values on the scale of `predict` to outcomes."""
         return values if self.warp is None else self.warp.unwarp(torch.from_numpy(values)).numpy()
 
+    @torch.no_grad()
     def mean(self, X: Matrix) -> Tensor:
         """Return the mean alone, which is far cheaper."""
         kernel, anchors = self.prior.kernel, self.covariance.anchors
@@ -120,6 +121,7 @@ class KernelSurrogate:
         parts = [K @ self.coefficients for slab in slabs for K, _ in strips(kernel, slab, anchors)]
         return torch.cat(parts) + self.prior.mean
 
+    @torch.no_grad()
     def predict(self, X: Matrix, dtype: torch.dtype = torch.float64) -> tuple[Floats, Floats]:
         """Return the mean and variance of the true value at each point."""
         mean, variance = moments = np.empty((2, len(X)))

@@ -44,7 +44,7 @@ class ExactPool:
         if not np.isfinite(variance).all():
             raise ValueError("The model's variance is NaN or infinite at some candidates.")
         self.variance = variance.astype(float)
-        self._level = np.full(len(variance), level, dtype=np.int32)
+        self._level = np.full(len(variance), level, _holding(covariance.rank))
         self.fresh = self._level == covariance.rank
         self.exact = self.fresh & exact
         self._last: tuple[Rows, torch.Tensor] | None = None
@@ -132,7 +132,13 @@ class ExactPool:
         if history.merges != self._merges:
             self._level[:], self._last = _RESTART, None
         self._history, self._merges = history, history.merges
+        self._level = self._level.astype(_holding(self.covariance.rank), copy=False)
         self.fresh[:] = self.exact[:] = False
+
+
+def _holding(rank: int) -> type[np.signedinteger]:
+    """Return a type for levels; in a pool of 10⁸, each byte counts."""
+    return np.int16 if rank < 2**15 else np.int32
 
 
 def _bound(covariance: Covariance, features: torch.Tensor) -> torch.Tensor:

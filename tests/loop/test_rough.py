@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from gpytorch.kernels import LinearKernel, RQKernel
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -21,7 +22,7 @@ def pool(kind, size=6000, seed=0):
         return (9 * X).floor(), {"cat_dims": [0, 1, 2], "descriptors": {1: table}}
     if kind == "outlying":
         X[::500] *= 40
-    return X, {"covar_module": zoo.matern()} if kind == "kernel" else {}
+    return X, {"covar_module": RQKernel() + LinearKernel()} if kind == "kernel" else {}
 
 
 def played(X, options, noise, seed=0, failing=False):
