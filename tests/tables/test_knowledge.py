@@ -91,7 +91,7 @@ def test_a_column_of_smiles_needs_no_kernel_and_its_file_needs_no_rdkit(tmp_path
     campaign.save(tmp_path / "c.db")
     monkeypatch.setattr(molecules, "available", lambda: False)
     pd.testing.assert_frame_equal(Campaign.load(tmp_path / "c.db").ask(), campaign.ask())
-    with pytest.warns(UserWarning, match=r"botorch_mvr\[chem\]"):
+    with pytest.warns(UserWarning, match="pip install rdkit"):
         assert not Campaign(pool, "y", budget=32).described
 
 
