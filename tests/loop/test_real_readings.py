@@ -6,6 +6,7 @@ import pytest
 from scipy.integrate import trapezoid
 
 from botorch_mvr import SBPE, Campaign, Outcome
+from botorch_mvr.models.inspection import plates
 from botorch_mvr.tables import summary
 
 X = np.random.default_rng(0).random((600, 3))
@@ -265,3 +266,14 @@ def test_a_history_keeps_its_limits_when_it_is_told_or_added():
     assert lab.tell(lab.history).known == 24
     lab.tell(lab.history.replace({"y": {99.0: 97.0}}), correct=True)
     assert lab.loop.ledger.censoring[:3].tolist() == [-1, 0, -2]
+
+
+def test_large_plates_without_repeats_are_not_corrected(monkeypatch):
+    def offsets():
+        lab = start(budget=320, batch_size=160, unique=True)
+        play(lab, 2, noise=2.0, fault=lambda y, plate: y + 60 * (plate == 2))
+        return lab.plate_offsets()
+
+    assert offsets().empty
+    monkeypatch.setattr(plates, "_UNLINKED", 160)
+    assert len(offsets()) == 2

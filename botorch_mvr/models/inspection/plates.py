@@ -24,6 +24,7 @@ _NONE = 0.7  # The prior chance that plates do not differ.
 _OFFSETS, _DRIFTS, _GAINS = (0.1, 0.3, 0.9), (0.15, 0.5), (0.05, 0.15)
 _MISFIT = 0.3  # A plate's new candidates may all miss by this many standard deviations, by nature.
 _STRETCH = 0.2  # Or by this share of their values.
+_UNLINKED = 128
 _NOISES = np.geomspace(1e-9, 2, 24)
 _EXACT = 0.3  # The prior chance that there is hardly any noise.
 
@@ -77,6 +78,9 @@ def estimate(
         between, within = between + more[0], within + more[1]
         spare, differing = spare + more[2], differing + more[3]
     if differing == 1 and spare > 1:  # Then it is that candidate, and not its plate.
+        return None
+    # Without repeats, a large plate that was well chosen looks just like one that reads high.
+    if not spare and np.bincount(runs.plates).max() > _UNLINKED:
         return None
     # Integrate out the mean and each plate's natural misfit, which have unit priors.
     kept, rest = slice(2 * P + 1), slice(2 * P + 1, None)
