@@ -13,8 +13,6 @@ from ..runs.readings import Readings
 from ..runs.table import RunTable
 from .calibration import SINGLE
 
-"""The estimate, lower end and upper end for each point."""
-
 _LIKELY, _POSSIBLE = 0.5, 0.1
 _AGREEING, _AGREEING_WHOLE = 2, 6  # So many replicates that all agree show that there is no noise.
 

@@ -17,8 +17,6 @@ from .results import Basis
 if TYPE_CHECKING:
     from ..goals.outlook import Prospect
 
-"""The estimate, lower end and upper end for each point."""
-
 
 class Verdict(Protocol):
     """What the runs so far say."""

@@ -14,7 +14,6 @@ from ..numerics.linalg import chunks
 from ..numerics.picks import Floats
 from ..numerics.sparse import Observations, SparsePosterior
 from ..numerics.streamed import Matrix
-from ..numerics.strips import strips
 from ..runs.readings import Readings
 from .screening.warp import YeoJohnson
 
@@ -117,9 +116,9 @@ class KernelSurrogate:
         """Return the mean alone, which is far cheaper."""
         kernel, anchors = self.prior.kernel, self.covariance.anchors
         assert anchors is not None
-        slabs = (X[chunk] for chunk in chunks(len(X), X.shape[1]))
-        parts = [K @ self.coefficients for slab in slabs for K, _ in strips(kernel, slab, anchors)]
-        return torch.cat(parts) + self.prior.mean
+        width = max(len(anchors), X.shape[1])
+        slabs = (kernel.cross(kernel.embed(X[c]), anchors) for c in chunks(len(X), width))
+        return torch.cat([K @ self.coefficients for K in slabs]) + self.prior.mean
 
     @torch.no_grad()
     def predict(self, X: Matrix, dtype: torch.dtype = torch.float64) -> tuple[Floats, Floats]:

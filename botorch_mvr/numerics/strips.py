@@ -29,10 +29,10 @@ def strips(
     elif kernel.separable and (values := _values(X, anchors[:, -1])) is not None:
         yield from _tabulated(kernel, *values, anchors)
     else:
-        theirs = [part.float().contiguous() for part in kernel.parts(anchors)]
+        theirs = tuple(part.float().contiguous() for part in kernel.parts(anchors))
         for chunk in chunks(len(X), max(len(anchors) // 2, kernel.width)):
             parts = kernel.embed_parts(X[chunk], dtype)
-            K = kernel.combined(*kernel.sums(parts, tuple(theirs), dtype))
+            K = kernel.combined(*kernel.sums(parts, theirs, dtype))
             yield K, kernel.prior_variance(parts[0])
 
 

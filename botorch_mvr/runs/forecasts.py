@@ -15,7 +15,7 @@ SCORES = np.concatenate([-_STEPS[::-1], [0], _STEPS])
 WIDTH = len(SCORES) + 1
 
 Estimates = tuple[Floats, Floats, Floats]
-"""Means, and the lower and upper ends of their intervals."""
+"""The estimate, lower end and upper end for each point."""
 
 
 def from_gaussians(

@@ -14,7 +14,7 @@ from ..runs.results import Results
 from ..runs.table import differ
 from . import plates
 from .conditions import ChangedConditionsError, changed_cells, conditions_as_run
-from .outcomes import Noise, news, noise_columns, one_column, results_in
+from .outcomes import Noise, limits_column, news, noise_columns, one_column, results_in
 
 if TYPE_CHECKING:
     from .campaign import Campaign
@@ -69,7 +69,7 @@ def tell(
 
 def own_columns(campaign: Campaign) -> list[Any]:
     """Return the columns of plates and the history that are not the user's notes."""
-    limits = ["censored", *(f"{name}_censored" for name in campaign.measured)]
+    limits = [limits_column(name, outcomes) for name in campaign.measured for outcomes in (1, 2)]
     return [*campaign.runs(np.empty(0, np.intp)).columns, REPEATS, "round", "status", *limits]
 
 

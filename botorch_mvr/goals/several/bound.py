@@ -18,9 +18,7 @@ from .joint import JointPosterior, Points
 COMPARED = 64
 """The most members of the front that others are compared with."""
 
-_BREADTH = (
-    1.35  # The widening for several outcomes, each of which gives the bound a chance to fail.
-)
+_BREADTH = 1.35  # The widening for several outcomes: each gives the bound a chance to fail.
 _HIDDEN = 3.0  # The same for a lone peak.
 
 
